@@ -1,0 +1,1 @@
+"""`scrapy dist <verb>`."""

@@ -1,0 +1,48 @@
+"""The entry point. Scrapy imports this for every command, so verbs are loaded only when run."""
+
+import argparse
+import sys
+from importlib import import_module
+
+from scrapy.commands import ScrapyCommand
+from scrapy.exceptions import UsageError
+
+from scrapy_dist.errors import DistError
+
+# A verb is the module of that name here, with `add_arguments(parser)` and `run(settings, options)`.
+VERBS = {
+    "status": "show how a crawl stands",
+    "failed": "list the requests that failed",
+    "retry": "queue failed requests again",
+}
+
+
+class Command(ScrapyCommand):
+    requires_project = False
+    requires_crawler_process = False
+
+    def syntax(self) -> str:
+        return "<verb> [options]"
+
+    def short_desc(self) -> str:
+        return "Operate a crawl that is shared through Redis"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.description = "Verbs: " + "; ".join(f"{k}: {v}" for k, v in VERBS.items()) + "."
+        # Subparsers would not see Scrapy's own options, such as -s, after the verb.
+        verb = next((word for word in sys.argv[1:] if word in VERBS), None)
+        parser.add_argument("verb", choices=VERBS, help=argparse.SUPPRESS)
+        if verb:
+            module = import_module(f"scrapy_dist.cli.{verb}")
+            parser.usage, parser.description = f"scrapy dist {module.USAGE}", module.__doc__
+            module.add_arguments(parser)
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        if args:
+            raise UsageError(f"unrecognized arguments: {' '.join(args)}")
+        try:
+            self.exitcode = import_module(f"scrapy_dist.cli.{opts.verb}").run(self.settings, opts)
+        except DistError as error:
+            print(f"error: {error}", file=sys.stderr)
+            self.exitcode = 1

@@ -1,0 +1,1 @@
+"""A private Redis server for projects that configure none."""

@@ -1,0 +1,53 @@
+"""Where a crawl lives in Redis. docs/architecture.md describes each key."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+FORMAT = 1
+
+# Scripts get these keys in this order, then the stats key, the items key and the seed keys.
+PARTITION_KEYS = (
+    "meta",
+    "workers",
+    "members",
+    "hungry",
+    "held",
+    "parked",
+    "queue",
+    "delayed",
+    "hosts",
+    "ready",
+    "resting",
+    "permits",
+    "limits",
+    "seen",
+    "marks",
+    "provisional",
+    "cookies",
+    "cookie_log",
+    "drawn",
+    "failed",
+    "stat_rules",
+)
+
+
+@dataclass(frozen=True)
+class Keys:
+    prefix: str
+    spider: str
+    job: str | None
+    stats: str
+    items: str
+    seeds: tuple[str, ...]
+    partition: int = 0
+
+    def __getitem__(self, name: str) -> str:
+        # Quoted, so that spider "a:b" is not job "b" of spider "a" and no brace ends the tag.
+        crawl = ":".join(quote(part, safe="") for part in (self.spider, self.job) if part)
+        return f"{self.prefix}:{{{crawl}:{self.partition}}}:{name}"
+
+    def bell(self, worker: bytes) -> bytes:
+        return self["bell:"].encode() + worker
+
+    def declared(self) -> list[str]:
+        return [*(self[name] for name in PARTITION_KEYS), self.stats, self.items, *self.seeds]

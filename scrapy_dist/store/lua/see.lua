@@ -1,0 +1,16 @@
+#!lua
+-- Adds a fingerprint to the seen-set, for the dupefilter under another scheduler.
+-- Input: fingerprint, and the worker and number of the call. Result: 1 if it was there.
+-- A repeat gives the same result.
+--include crawl
+--include packed_set
+
+if not crawl then return redis.error_reply('ERR the crawl is gone from Redis') end
+local field = input.worker .. ':seen'
+local last = call('HGET', K.members, field)
+last = last and unpack_(last)
+if last and last[1] == input.number then return last[2] end
+local seen = packed_add(K.seen, crawl.seen, input.fingerprint) and 0 or 1
+call('HSET', K.members, field, pack({input.number, seen}))
+save_crawl()
+return seen

@@ -1,0 +1,124 @@
+"""What a worker and the store say to each other. Times are Redis's, in seconds."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum, IntFlag
+from typing import Any, NamedTuple
+
+from scrapy_dist.store.entry import Claim
+
+KEY_SIZE = 10
+"""Bytes in a fingerprint or mark."""
+
+
+class PushFlag(IntFlag):
+    NONE = 0
+    REMEMBER = 1  # Keep the mark: what made this request may be replayed.
+    REPEATABLE = 2  # Accept it again if `own_mark` shows that this worker has sent it before.
+    PROVISIONAL = 4  # Local request: reserve the fingerprint, store nothing.
+    ORPHAN = 8  # Local request that nothing can remake: hold its URL under `lease`.
+
+
+class Push(NamedTuple):
+    host: bytes
+    rank: bytes
+    body: bytes
+    fingerprint: bytes = b""
+    mark: bytes = b""
+    own_mark: bytes = b""
+    flags: int = 0
+    wait: float = 0
+    lease: int = 0
+
+
+class Verdict(IntEnum):
+    """Why a push was not accepted."""
+
+    DUPLICATE = 1
+    RESERVED = 2  # A duplicate of a local request, which a crash may undo: do not cache it.
+    ALREADY_SENT = 3  # Its mark is known: a replay, or another worker's copy.
+
+
+Op = tuple[Any, ...]
+"""A state change: the name of a handler in lib/ops.lua, then its arguments."""
+
+
+class HostReport(NamedTuple):
+    host: bytes
+    permits: int  # Kept; the rest go back.
+    active: int
+    queued: int
+    keeps_turn: bool
+    next_at: float  # 0 when there is nothing new to say.
+    delay: float  # Negative when there is nothing new to say.
+
+
+class Grant(NamedTuple):
+    host: bytes
+    permits: int  # Added to those kept.
+    allowed: int  # The worker's share now; it gives back what it has beyond that.
+    turn: bool
+    next_at: float
+    delay: float
+    claims: list[Claim]
+
+
+@dataclass
+class Batch:
+    """One exchange. The fields are the input of exchange.lua."""
+
+    run: int
+    worker: bytes
+    seq: int
+    timeout: float
+    ops: list[Op] = field(default_factory=list)
+    hosts: list[HostReport] = field(default_factory=list)
+    want: int = 0  # Requests to claim.
+    slots: int = 1  # The most that this worker can download at once.
+    depth: float = 0  # Spare requests per permit.
+    lead: float = 0  # How long before its time a delayed host may be claimed.
+    turn_length: float = 0  # How much of a delayed host's time one claim covers.
+    burst: int = 0  # Extra requests per turn, for those that will not be downloaded.
+    want_seeds: int = 0
+    seed_backlog: int = 0  # Draw no seeds while this many are drawn and not done.
+    seed_type: str = "list"
+    cookie_cursor: int = -1  # Negative: this worker shares no cookies.
+    can_lead: bool = False
+    busy: bool = False
+    vote: int = -1  # The epoch at which this worker agrees to finish.
+    solo: int = 0  # The lease that is about to run alone.
+    limited_by: str = ""
+    rejoin: dict[str, Any] | bool = False
+    may_leave: bool = True  # False while housekeeping needs further exchanges.
+    leave: str = ""  # "empty" also ends the run if nothing and nobody is left.
+
+
+@dataclass
+class Reply:
+    now: float
+    stale: str = ""  # "lost", "expelled" or "rewound"; then nothing else is set but `applied`.
+    applied: bool = False
+    blocked: str = ""  # Why the batch cannot be written now. It is to be sent again.
+    epoch: int = 0
+    ended: str = ""
+    idle_for: float = -1  # Negative while the fleet has work.
+    age: float = 0  # Since this run was started or resumed.
+    workers: int = 0
+    queued: int = 0
+    leader: bool = False
+    start_done: bool = False
+    start_position: int = 0
+    start_digest: bytes = b""
+    tallies: dict[str, int] = field(default_factory=dict)
+    limits_version: int = 0
+    failed: int = 0
+    failed_dropped: int = 0
+    hungry: bool = False
+    retry_at: float = 0
+    verdicts: dict[int, int] = field(default_factory=dict)  # By push, counted from 1.
+    grants: list[Grant] = field(default_factory=list)
+    seeds: list[tuple[int, int, bytes]] = field(default_factory=list)  # Lease, number, data.
+    seeds_left: bool = False
+    wrong_seed_key: tuple[bytes, bytes] | None = None  # The key and its type.
+    cookies: list[tuple[bytes, bytes]] = field(default_factory=list)
+    cookie_cursor: int = 0
+    more: bool = False  # Bounded housekeeping is unfinished: call again at once.

@@ -1,0 +1,126 @@
+"""Which requests this worker can call duplicates without asking Redis."""
+
+import logging
+from typing import Any
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
+from scrapy.utils.request import RequestFingerprinter
+
+from scrapy_dist.worker.jobs import short_hash
+
+logger = logging.getLogger(__name__)
+
+_GENERATION = 50_000
+
+
+class RecentSet:
+    """Remembers at least the last `_GENERATION` keys that were added or found."""
+
+    def __init__(self) -> None:
+        self._new: set[str | bytes] = set()
+        self._old: set[str | bytes] = set()
+
+    def __contains__(self, key: str | bytes) -> bool:
+        if key in self._new:
+            return True
+        if key in self._old:
+            self.add(key)
+            return True
+        return False
+
+    def add(self, key: str | bytes) -> None:
+        if len(self._new) >= _GENERATION:
+            self._old, self._new = self._new, set()
+        self._new.add(key)
+
+    def discard(self, key: str | bytes) -> None:
+        self._new.discard(key)
+        self._old.discard(key)
+
+
+class SharedFilter(BaseDupeFilter):
+    """The base of filters that leave the decision to the seen-set in Redis."""
+
+
+def _overrides(instance: object, name: str) -> bool:
+    """Whether the method is the project's own, and not Scrapy's or ours."""
+    module = getattr(getattr(type(instance), name, None), "__module__", "scrapy.")
+    return not module.startswith(("scrapy.", "scrapy_dist."))
+
+
+class Filter:
+    def __init__(self, crawler: Crawler, dupefilter: Any) -> None:
+        self._crawler = crawler
+        self._dupefilter = dupefilter
+        self._known = RecentSet()
+        self._vetoes = _overrides(dupefilter, "request_seen")
+        self._own_fingerprint = _overrides(dupefilter, "request_fingerprint")
+        self.shared = isinstance(dupefilter, SharedFilter) or (
+            type(dupefilter).request_seen is RFPDupeFilter.request_seen
+        )
+        if not self.shared and type(dupefilter).request_seen is not BaseDupeFilter.request_seen:
+            self._vetoes = True
+            logger.warning(
+                "%s is not a scrapy-dist filter, so it alone decides what is a duplicate. Unless"
+                " it shares its state, each worker fetches a page once; if it does, a crash can"
+                " lose requests that it has marked as seen. Subclass"
+                " scrapy_dist.dupefilter.RFPDupeFilter to have neither.",
+                type(dupefilter).__qualname__,
+            )
+        self.url_decides = (
+            self.shared
+            and not self._vetoes
+            and not self._own_fingerprint
+            and type(crawler.request_fingerprinter) is RequestFingerprinter
+        )
+
+    def knows_url(self, request: Request) -> bool:
+        """A shortcut past the fingerprinter, for requests whose URL is all that it would read."""
+        return self.url_decides and _is_plain(request) and request.url in self._known
+
+    def check(self, request: Request, *, remember: bool) -> bytes | None:
+        """None for a duplicate. Otherwise the fingerprint for Redis to check, if there is one."""
+        if remember and self.knows_url(request):
+            return None
+        if self._vetoes and self._dupefilter.request_seen(request):
+            return None
+        if not self.shared:
+            return b""
+        fingerprint = self.fingerprint(request)
+        if not remember:
+            return fingerprint
+        if self.url_decides and _is_plain(request):
+            self._known.add(request.url)
+        if fingerprint in self._known:
+            return None
+        self._known.add(fingerprint)
+        return fingerprint
+
+    def fingerprint(self, request: Request) -> bytes:
+        if self._own_fingerprint:
+            return shorten(self._dupefilter.request_fingerprint(request))
+        return shorten(self._crawler.request_fingerprinter.fingerprint(request).hex())
+
+    def forget(self, request: Request) -> None:
+        self._known.discard(self.fingerprint(request))
+        self._known.discard(request.url)
+
+    def forget_all(self) -> None:
+        self._known = RecentSet()
+
+    def log(self, request: Request) -> None:
+        self._dupefilter.log(request, self._crawler.spider)
+
+
+def shorten(fingerprint: str | bytes) -> bytes:
+    """A custom fingerprint may have any length, and need not be evenly spread."""
+    return short_hash(fingerprint.encode() if isinstance(fingerprint, str) else fingerprint)
+
+
+def _is_plain(request: Request) -> bool:
+    if request.method != "GET" or request.body:
+        return False
+    meta = request.meta
+    return "verbatim_url" not in meta and "download_handler" not in meta

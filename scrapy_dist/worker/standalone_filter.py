@@ -1,0 +1,45 @@
+"""The seen-set under another scheduler, which needs each answer at once."""
+
+import logging
+import time
+
+from redis.exceptions import RedisError
+
+from scrapy_dist.worker.filtering import RecentSet
+from scrapy_dist.worker.member import Member
+
+logger = logging.getLogger(__name__)
+
+_RETRY_AFTER = 5
+
+
+class StandaloneFilter:
+    """Without a member, as under `scrapy parse`, it knows only what this process has seen."""
+
+    def __init__(self, member: Member | None) -> None:
+        self._member = member
+        self._known = RecentSet()
+        self._calls = 0
+        self._failed_at: float | None = None
+
+    def see(self, fingerprint: bytes) -> bool:
+        if fingerprint in self._known:
+            return True
+        self._known.add(fingerprint)
+        resting = self._failed_at and time.monotonic() - self._failed_at < _RETRY_AFTER
+        if self._member is None or resting:
+            return False
+        self._calls += 1
+        try:
+            call = {"fingerprint": fingerprint, "worker": self._member.id, "number": self._calls}
+            seen = bool(self._member.store.call("see", **call))
+        except RedisError as error:
+            # A page fetched twice is better than one that is lost.
+            if self._failed_at is None:
+                logger.warning(
+                    "Filtering by this worker's own memory until Redis is back: %s", error
+                )
+            self._failed_at = time.monotonic()
+            return False
+        self._failed_at = None
+        return seen

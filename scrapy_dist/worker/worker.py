@@ -1,0 +1,162 @@
+"""Puts the parts of a worker together, and routes the scheduler's calls to them."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextvars import ContextVar
+from typing import Any
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
+
+from scrapy_dist.errors import DistError
+from scrapy_dist.store.entry import Claim
+from scrapy_dist.store.messages import Op
+from scrapy_dist.worker.close_limits import CloseLimits
+from scrapy_dist.worker.codec.classes import Classes, has_only_attributes
+from scrapy_dist.worker.codec.requests import Codec, stored_url
+from scrapy_dist.worker.codec.values import Undecodable
+from scrapy_dist.worker.cookies import Cookies
+from scrapy_dist.worker.dispatcher import Dispatcher
+from scrapy_dist.worker.ending import Ending
+from scrapy_dist.worker.feed_targets import FeedTargets
+from scrapy_dist.worker.feeds import Feeds
+from scrapy_dist.worker.filtering import Filter
+from scrapy_dist.worker.intake import Intake
+from scrapy_dist.worker.jobs import Job, Ledger, Ticket, short_hash
+from scrapy_dist.worker.joining import argument_digests
+from scrapy_dist.worker.listeners import Listener, wait_for_bell
+from scrapy_dist.worker.member import Part, new_member
+from scrapy_dist.worker.politeness import Brake, limit_terms
+from scrapy_dist.worker.private.downloader import Downloader
+from scrapy_dist.worker.private.engine import Engine
+from scrapy_dist.worker.seeds import Seeds
+from scrapy_dist.worker.start import Start
+from scrapy_dist.worker.tracker import Tracker
+
+logger = logging.getLogger(__name__)
+
+
+class Worker(Part):
+    def __init__(self, crawler: Crawler, dupefilter: Any) -> None:
+        """Joins the run. A refusal must come now, before pipelines and feeds are opened."""
+        spider = crawler.spider
+        assert spider
+        self._engine = engine = Engine(crawler)
+        self._codec = Codec(spider, Classes(_registered_types(crawler.settings)))
+        self.member = member = new_member(crawler)
+        spider.dist_worker = member.name  # type: ignore[attr-defined]
+        self._targets = FeedTargets(crawler)
+        arguments = argument_digests(crawler)
+        try:
+            admission = member.join(
+                arguments=False if arguments is None else arguments,
+                **limit_terms(crawler.settings, member.config, spider),
+                **self._targets.terms(),
+            )
+            self._targets.check(admission)
+        except DistError:
+            self._targets.release()
+            raise
+
+        self._current: ContextVar[Job | None] = ContextVar("job", default=None)
+        current, downloader, feeds = self._current, Downloader(crawler), Feeds(member)
+        self._ledger = ledger = Ledger(member, feeds)
+        self._dispatcher = dispatcher = Dispatcher(member, engine, ledger, self._unpack)
+        self.filter = Filter(crawler, dupefilter)
+        self._intake = Intake(member, ledger, dispatcher, self._codec, self.filter, downloader)
+        self._start = Start(member, engine, ledger, self._intake, current)
+        self._ending = Ending(member, engine, self._intake, ended=admission.detail)
+        self._tracker = Tracker(member, engine, dispatcher, downloader, feeds, current)
+        ledger.is_hungry = dispatcher.is_hungry
+        dispatcher.gate = lambda: self._start.spider_is_set_up
+        if not member.active:
+            return
+
+        self._seeds = Seeds(member, engine, ledger, dispatcher, current)
+        self._bell = Listener(lambda: wait_for_bell(member.store, member.id), self._rung)
+        self._poke = member.from_thread(member.poke)
+        self._bell.arm()
+        # Cookies come before the requests that need them; the ledger after what ends jobs.
+        cookies = crawler.get_downloader_middleware(CookiesMiddleware)
+        if cookies and member.config.share_cookies:
+            member.parts.append(Cookies(member, self._codec.values, cookies))
+        member.parts += [self, self._intake, dispatcher, self._seeds, self._start, ledger, feeds]
+        member.parts += [self._tracker, CloseLimits(member, engine), Brake(member), self._ending]
+
+    def open(self) -> None:
+        self._engine.wrap_start(self._start.outputs if self.member.active else _nothing)
+
+    def enqueue(self, request: Request) -> bool:
+        if not self.member.active:
+            return False
+        if self._start.offers(request):
+            return self._start.enqueue(request)
+        job = self._current.get()
+        if job is None or not job.open:
+            # What a request left behind, such as a timer, exists on this worker alone.
+            return self._intake.from_elsewhere(request, every_worker=job is None)
+        if request is self._seeds.offered:
+            self._seeds.offered = None
+            return self._intake.from_seed(request, job)
+        return self._intake.from_job(request, job, replaces=request is self._tracker.replacement)
+
+    def next_request(self) -> Request | None:
+        # The engine was woken by some request's code, and what it does next is not that one's.
+        self._current.set(None)
+        return self._tracker.next_request()
+
+    def has_pending_requests(self) -> bool:
+        return not self._ending.fleet_is_idle
+
+    def commit_with_request(self, op: Op, size: int) -> None:
+        """Have `op`, of about `size` bytes, applied with the current request's acknowledgement."""
+        job = self._current.get()
+        if job and job.open:
+            self._ledger.add_item(job, op, size)
+        else:
+            self.member.send(op)
+
+    def left(self) -> None:
+        self._bell.stop()
+        self._targets.release()
+
+    def _rung(self) -> None:
+        self._bell.arm()
+        self._poke()
+
+    def _unpack(self, claim: Claim) -> Ticket | None:
+        job = self._ledger.begin(lease=claim.lease, items_stored=claim.items_stored)
+        try:
+            request, notes = self._codec.decode(claim.payload)
+        except Undecodable as error:
+            url = stored_url(claim.payload)
+            logger.error("The stored request for %r goes to the failed list: %s", url, error)
+            job.fail("undecodable", str(error), url)
+            self._ledger.release(job)
+            return None
+        job.lineage, job.seed = notes.lineage or short_hash(claim.payload), notes.seed
+        return Ticket(request, job, stored=True, suspect=claim.suspect)
+
+
+async def _nothing(start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+    return
+    yield
+
+
+def _registered_types(settings: BaseSettings) -> list[type]:
+    types = []
+    for entry in settings.getlist("DIST_TYPES"):
+        try:
+            cls = load_object(entry)
+        except (ImportError, NameError, TypeError, ValueError) as error:
+            raise DistError(f"DIST_TYPES: cannot load {entry!r}: {error}") from None
+        if not isinstance(cls, type) or not has_only_attributes(cls):
+            raise DistError(
+                f"DIST_TYPES: {entry!r} must be a class that keeps its state in attributes, with"
+                " no __new__ of its own and no built-in base."
+            )
+        types.append(cls)
+    return types

@@ -1,0 +1,35 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.fleet import Fleet
+from tests.support.redis_server import RedisServer
+from tests.support.site import Site, tree
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with RedisServer(tmp_path / "redis") as server:
+        yield server
+
+
+@pytest.fixture
+def site():
+    with Site(tree(200), hosts=4) as site:
+        yield site
+
+
+@pytest.fixture
+def fleet(tmp_path, redis, site):
+    with Fleet(tmp_path, redis, site) as fleet:
+        yield fleet
+        for process in fleet.processes:  # Shown if the test fails.
+            print(f"--- {process.name}\n{process.log[-6000:]}")
