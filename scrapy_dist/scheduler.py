@@ -35,7 +35,7 @@ class Scheduler(BaseScheduler):
 
     def open(self, spider: Spider) -> Any:
         self.spider = spider
-        self.worker.open()
+        self.worker.open(stock_scheduler=type(self).enqueue_request is Scheduler.enqueue_request)
         return self.df.open()
 
     def close(self, reason: str) -> Any:

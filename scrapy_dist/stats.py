@@ -20,6 +20,9 @@ class RedisStatsCollector(MemoryStatsCollector):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
+        # Scrapy wraps these to warn of an old argument, which triples their cost.
+        for name in ("inc_value", "max_value", "min_value"):
+            vars(self).pop(name, None)
         self._rules: dict[str, Rule] = {}
         self._member: Member | None = None
 

@@ -67,15 +67,19 @@ class Store:
     def exchange(self, batch: Batch) -> Reply:
         # A worker must be able to leave a full Redis: that only moves what is there.
         script = "leave" if batch.leave else "exchange"
-        now, packed = self.call(script, **vars(batch))
-        return _reply(scripts.unpack(now), scripts.named(scripts.unpack(packed)))
+        return read_reply(self.call(script, **vars(batch)))
+
+    def exchange_command(self, batch: Batch) -> tuple[Any, ...]:
+        """For a caller with a connection of its own. `read_reply` takes the result."""
+        return scripts.command("exchange", self._declared, vars(batch))
 
     def beat(self, run: int, worker: bytes, timeout: float, epoch: int) -> bool:
         """Renew the worker's leases. True if there is news that calls for an exchange."""
         return bool(self.call("beat", run=run, worker=worker, timeout=timeout, epoch=epoch))
 
 
-def _reply(now: float, fields: dict[str, Any]) -> Reply:
+def read_reply(result: list[bytes]) -> Reply:
+    now, fields = scripts.unpack(result[0]), scripts.named(scripts.unpack(result[1]))
     for name in ("stale", "blocked", "ended"):
         fields[name] = fields.get(name, b"").decode()
     fields["tallies"] = scripts.named(fields.get("tallies", ()))

@@ -45,11 +45,14 @@ def _load(name: str) -> tuple[str, str]:
     return source, sha1(source.encode(), usedforsecurity=False).hexdigest()
 
 
+def command(name: str, keys: list[bytes], argument: dict[str, Any]) -> tuple[Any, ...]:
+    return ("EVALSHA", _load(name)[1], len(keys), *keys, pack(argument))
+
+
 def call(client: Redis, name: str, keys: list[bytes], argument: dict[str, Any]) -> Any:
-    source, digest = _load(name)
-    arguments = (len(keys), *keys, pack(argument))
     execute: Any = client.execute_command
+    evalsha = command(name, keys, argument)
     try:
-        return execute("EVALSHA", digest, *arguments)
+        return execute(*evalsha)
     except NoScriptError:
-        return execute("EVAL", source, *arguments)
+        return execute("EVAL", _load(name)[0], *evalsha[2:])

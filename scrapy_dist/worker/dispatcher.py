@@ -8,8 +8,9 @@ from scrapy_dist.store.entry import Claim
 from scrapy_dist.store.messages import Batch, Grant, HostReport, Reply
 from scrapy_dist.worker.jobs import Job, Ledger, Ticket
 from scrapy_dist.worker.lanes import Lane
-from scrapy_dist.worker.member import LINGER, Member, Part, later
+from scrapy_dist.worker.member import LINGER, Member, Part
 from scrapy_dist.worker.private.engine import Engine
+from scrapy_dist.worker.waiting import later
 
 _MAX_SLOTS = 1000
 _MAX_CLAIM = 300
@@ -17,6 +18,7 @@ _MAX_DEPTH = 32
 _MAX_BURST = 32
 _STALE_STOCK = 2  # Seconds after which unused stock goes back for others.
 _LONG_REST = 1
+_QUICK = 0.03
 
 
 class Dispatcher(Part):
@@ -51,7 +53,12 @@ class Dispatcher(Part):
         """Spare requests per permit: enough to last for a few exchanges."""
         if not self._permit_time or self.slots == 1:  # With one slot, order is what users want.
             return 0
-        return min(3 * (self._member.latency + LINGER / 2) / self._permit_time, _MAX_DEPTH)
+        return min(2 * self._latency_in_permits + LINGER / self._permit_time, _MAX_DEPTH)
+
+    @property
+    def _latency_in_permits(self) -> float:
+        """The requests that one permit gets through during an exchange, with a margin."""
+        return 1.5 * self._member.latency / self._permit_time if self._permit_time else 0
 
     @property
     def capacity(self) -> int:
@@ -69,7 +76,7 @@ class Dispatcher(Part):
 
     def is_hungry(self) -> bool:
         """Whether what it has may run out before a lingering exchange returns."""
-        return self._active + self._stock < (self.slots + self.capacity) / 2
+        return self._stock <= self._active * self._latency_in_permits
 
     def add(self, host: bytes, ticket: Ticket) -> None:
         if self._member.close_reason is not None or self._ledger.is_void(ticket.job):
@@ -119,9 +126,11 @@ class Dispatcher(Part):
         lane, ticket.lane = ticket.lane, None
         if lane is None or self._lanes.get(lane.host) is not lane:
             return
+        took = (time.monotonic() - ticket.taken_at) * min(1, lane.permits / lane.active)
+        quick = took < _QUICK and ticket.slot is not None
+        lane.slot_enforces = ticket.slot.concurrency if quick else 0
         lane.active -= 1
         self._active -= 1
-        took = time.monotonic() - ticket.taken_at
         self._permit_time += (took - self._permit_time) * (0.05 if self._permit_time else 1)
         self._burst = 0 if ticket.transferred else min(self._burst + 1, _MAX_BURST)
         if not ticket.transferred:
@@ -210,7 +219,7 @@ class Dispatcher(Part):
         if lane.starved:
             self.touch(lane, max(0.02, min(rest - 0.03, _LONG_REST)))
         elif (
-            lane.permits > max(lane.active, min(lane.allowed, lane.active + len(lane.stock)))
+            lane.permits > lane.permits_needed(len(lane.stock))
             or (lane.turn and not lane.stock and not lane.starting)
             or (lane.stock and rest > _LONG_REST)
         ):

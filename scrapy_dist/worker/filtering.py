@@ -8,6 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 from scrapy.utils.request import RequestFingerprinter
 
+from scrapy_dist.worker.fingerprints import is_plain, plain_fingerprint
 from scrapy_dist.worker.jobs import short_hash
 
 logger = logging.getLogger(__name__)
@@ -35,6 +36,13 @@ class RecentSet:
             self._old, self._new = self._new, set()
         self._new.add(key)
 
+    def see(self, key: str | bytes) -> bool:
+        """Adds the key. Returns whether it was there."""
+        if key in self:
+            return True
+        self.add(key)
+        return False
+
     def discard(self, key: str | bytes) -> None:
         self._new.discard(key)
         self._old.discard(key)
@@ -57,6 +65,7 @@ class Filter:
         self._known = RecentSet()
         self._vetoes = _overrides(dupefilter, "request_seen")
         self._own_fingerprint = _overrides(dupefilter, "request_fingerprint")
+        self.logs_its_own_way = _overrides(dupefilter, "log")
         self.shared = isinstance(dupefilter, SharedFilter) or (
             type(dupefilter).request_seen is RFPDupeFilter.request_seen
         )
@@ -78,25 +87,21 @@ class Filter:
 
     def knows_url(self, request: Request) -> bool:
         """A shortcut past the fingerprinter, for requests whose URL is all that it would read."""
-        return self.url_decides and _is_plain(request) and request.url in self._known
+        return self.url_decides and is_plain(request) and request.url in self._known
 
     def check(self, request: Request, *, remember: bool) -> bytes | None:
         """None for a duplicate. Otherwise the fingerprint for Redis to check, if there is one."""
-        if remember and self.knows_url(request):
+        if self.url_decides and is_plain(request):
+            if remember and self._known.see(request.url):
+                return None
+            fingerprint = shorten(plain_fingerprint(request).hex())
+        elif self._vetoes and self._dupefilter.request_seen(request):
             return None
-        if self._vetoes and self._dupefilter.request_seen(request):
-            return None
-        if not self.shared:
+        elif self.shared:
+            fingerprint = self.fingerprint(request)
+        else:
             return b""
-        fingerprint = self.fingerprint(request)
-        if not remember:
-            return fingerprint
-        if self.url_decides and _is_plain(request):
-            self._known.add(request.url)
-        if fingerprint in self._known:
-            return None
-        self._known.add(fingerprint)
-        return fingerprint
+        return None if remember and self._known.see(fingerprint) else fingerprint
 
     def fingerprint(self, request: Request) -> bytes:
         if self._own_fingerprint:
@@ -117,10 +122,3 @@ class Filter:
 def shorten(fingerprint: str | bytes) -> bytes:
     """A custom fingerprint may have any length, and need not be evenly spread."""
     return short_hash(fingerprint.encode() if isinstance(fingerprint, str) else fingerprint)
-
-
-def _is_plain(request: Request) -> bool:
-    if request.method != "GET" or request.body:
-        return False
-    meta = request.meta
-    return "verbatim_url" not in meta and "download_handler" not in meta

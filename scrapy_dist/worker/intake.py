@@ -15,11 +15,12 @@ from scrapy_dist.worker.codec.values import Unencodable
 from scrapy_dist.worker.dispatcher import Dispatcher
 from scrapy_dist.worker.filtering import Filter
 from scrapy_dist.worker.jobs import Job, Ledger, Ticket, short_hash
-from scrapy_dist.worker.member import LINGER, Member, Part, later
+from scrapy_dist.worker.member import LINGER, Member, Part
 from scrapy_dist.worker.outbox import Commit, OnVerdict
 from scrapy_dist.worker.politeness import host_name
 from scrapy_dist.worker.private.downloader import Downloader
 from scrapy_dist.worker.private.requests import take_delay
+from scrapy_dist.worker.waiting import later
 
 logger = logging.getLogger(__name__)
 

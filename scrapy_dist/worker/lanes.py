@@ -12,7 +12,8 @@ class Lane:
     stock: list[Ticket] = field(default_factory=list)  # In fetch order.
     permits: int = 0
     allowed: int = 0  # This worker's share; it gives back permits beyond that.
-    active: int = 0  # Permits in use.
+    active: int = 0  # Requests let go whose download has not ended.
+    slot_enforces: int = 0  # On a quick host, the limit that Scrapy's own slot holds it to.
     delay: float = 0
     delay_is_news: bool = False  # Learned here, and not yet reported.
     turn: bool = False  # With a delay, one worker at a time may start downloads.
@@ -36,17 +37,23 @@ class Lane:
     @property
     def has_permit(self) -> bool:
         """Whether only time can keep its next request from going."""
-        if self.active >= min(self.permits, self.allowed):
-            return False
-        return not self.delay or (self.turn and not self.starting)
+        permits = min(self.permits, self.allowed)
+        if self.delay:
+            return self.active < permits and self.turn and not self.starting
+        # With all of a host's permits, more requests can wait in the slot without breaking the
+        # limit. Each then follows the last without a gap, as in plain Scrapy.
+        return self.active < (2 * permits if 0 < self.slot_enforces <= permits else permits)
 
     @property
     def starved(self) -> bool:
         """Whether its stock cannot move without a grant from Redis."""
         return bool(self.stock) and (not self.permits or bool(self.delay and not self.turn))
 
+    def permits_needed(self, stock: int) -> int:
+        return min(self.permits, max(self.active, min(self.allowed, self.active + stock)))
+
     def trim(self, *, resting: bool) -> None:
         """Let go of the permits and the turn that it has no use for."""
         usable = 0 if resting else len(self.stock)
-        self.permits = max(self.active, min(self.permits, self.allowed, self.active + usable))
+        self.permits = self.permits_needed(usable)
         self.turn = self.turn and bool(self.delay) and (self.starting or usable > 0)

@@ -7,17 +7,22 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
+from typing import Any, cast
 
 from redis.exceptions import OutOfMemoryError, RedisError
 
 from scrapy_dist.connection import address
 from scrapy_dist.errors import DistError
-from scrapy_dist.store.crawl import Store
+from scrapy_dist.store.crawl import Store, read_reply
 from scrapy_dist.store.messages import Batch, Reply
+from scrapy_dist.worker.express import Express, can_use_express
+from scrapy_dist.worker.waiting import from_thread
 
 logger = logging.getLogger(__name__)
 
 MAX_BACKOFF = 1.0  # Shorter than the grace that workers get after an outage.
+_TIMING_INTERVAL = 0.25
+_EXPRESS_TIMEOUT = 2
 _STUCK_AFTER = 300  # An event loop that is silent for this long will not finish what it holds.
 
 
@@ -47,21 +52,64 @@ class Link:
     ) -> None:
         self.clock = Clock()
         self.replies: SimpleQueue[Reply] = SimpleQueue()
-        self.loop_seen = time.monotonic()
+        self._loop_seen = time.monotonic()
         self.trouble = ""
-        self._store = store
+        # A connection of its own: the pool's checks each take the GIL from the event loop.
+        self._store = Store(cast("Any", store.client).client(), store.keys)
         self._last = last
         self._epoch = -1
         self._on_reply = on_reply
-        self._on_news = on_news
+        self._thread_on_reply = from_thread(on_reply)
+        self._thread_on_news = from_thread(on_news)
+        self._express: Express | None = None
+        self._by_express: tuple[Batch, float] | None = None
+        self._may_express = False
+        self._thread_used = 0.0
         self._batches: SimpleQueue[Batch | None] = SimpleQueue()
         self._stopped = threading.Event()
         threading.Thread(target=self._run, name="scrapy-dist link", daemon=True).start()
 
     def send(self, batch: Batch) -> None:
+        now = time.monotonic()
+        # Only the thread can time a round trip well, so it carries a batch every so often.
+        busy = now - self._thread_used < _TIMING_INTERVAL and not batch.leave
+        if busy and self._express and self._express.ready:
+            self._last, self._by_express = batch, (batch, now)
+            self._express.send(*self._store.exchange_command(batch))
+            return
+        if busy and self._may_express and (not self._express or self._express.closed):
+            self._express = Express(self._store.client, self._express_result)
+            self._may_express = False
+        elif not busy:
+            self._thread_used, self._may_express = now, can_use_express(self._store.client)
         self._batches.put(batch)
 
+    def tick(self, now: float) -> None:
+        self._loop_seen = now
+        if self._by_express and now - self._by_express[1] > _EXPRESS_TIMEOUT:
+            self.use_thread()
+
+    def use_thread(self) -> None:
+        """Let the thread take over what is under way. Replies then come without the event loop."""
+        if self._express:
+            self._express.close()
+        self._may_express = False
+        self._express_result(None)
+
+    def _express_result(self, result: list[bytes] | None) -> None:
+        if not self._by_express:
+            return
+        (batch, _), self._by_express = self._by_express, None
+        reply = read_reply(result) if result else None
+        if reply and not reply.blocked:
+            self._epoch = reply.epoch
+            self.replies.put(reply)
+            self._on_reply()
+        else:
+            self._batches.put(batch)
+
     def stop(self) -> None:
+        self.use_thread()
         self._stopped.set()
         self._batches.put(None)
 
@@ -72,14 +120,15 @@ class Link:
                 batch = self._batches.get(timeout=interval)
             except Empty:
                 if self._beat():
-                    self._on_news()
+                    self._thread_on_news()
                 continue
             if batch and (reply := self._exchange(batch)):
                 self.replies.put(reply)
-                self._on_reply()
+                self._thread_on_reply()
+        self._store.client.close()
 
     def _beat(self) -> bool:
-        if time.monotonic() - self.loop_seen > _STUCK_AFTER:
+        if time.monotonic() - self._loop_seen > _STUCK_AFTER:
             return False
         last = self._last
         with suppress(RedisError, DistError):

@@ -4,14 +4,13 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import Context
 from queue import Empty
 from typing import Any
 
 from scrapy.crawler import Crawler
-from scrapy.utils.asyncio import CallLaterResult, call_later
+from scrapy.utils.asyncio import CallLaterResult
 
 from scrapy_dist.config import read_config
 from scrapy_dist.connection import address, store_client
@@ -21,12 +20,13 @@ from scrapy_dist.store.messages import Batch, Op, Reply
 from scrapy_dist.worker import joining
 from scrapy_dist.worker.link import Link
 from scrapy_dist.worker.outbox import Commit, Outbox
-from scrapy_dist.worker.private.engine import around_close, thread_bridge
+from scrapy_dist.worker.private.engine import around_close
 from scrapy_dist.worker.private.invocation import fail_command, hide_traceback
+from scrapy_dist.worker.waiting import later
 
 logger = logging.getLogger(__name__)
 
-LINGER = 0.01  # How long changes that nobody waits for may gather.
+LINGER = 0.025  # How long changes that nobody waits for may gather.
 _TICK = 0.1
 _LEAVE_TIMEOUT = 5
 
@@ -86,7 +86,6 @@ class Member:
         self._flight: tuple[Batch, list[Commit], float] | None = None
         self._due: float | None = None
         self._timer: CallLaterResult | None = None
-        self._bridge = thread_bridge()
 
     def join(self, **terms: Any) -> Admission:
         config = self.config
@@ -103,18 +102,10 @@ class Member:
         admission = joining.join(self.crawler, config, self.store, application)
         if admission.outcome in ("starts", "joins", "resumes"):
             self.active, self._run, self._passive = True, admission.run, application.passive
-            receive, poke = self.from_thread(self._receive), self.from_thread(self.poke)
-            self.link = Link(self.store, self._new_batch(), receive, poke)
+            self.link = Link(self.store, self._new_batch(), self._receive, self.poke)
             self._ticker = later(_TICK, self._tick)
         around_close(self.crawler, self._begin_closing, self.leave)
         return admission
-
-    def from_thread(self, function: Callable[[], None]) -> Callable[[], None]:
-        def call() -> None:
-            with suppress(RuntimeError):  # The event loop has closed.
-                self._bridge(function)
-
-        return call
 
     def commit(self, commit: Commit, within: float = LINGER) -> None:
         self.outbox.add(commit)
@@ -145,6 +136,7 @@ class Member:
             while self.active:
                 if not self._flight:
                     self._send(leaving=True)
+                self.link.use_thread()
                 self._take_reply(self.link.replies.get(timeout=_LEAVE_TIMEOUT))
         except Empty:
             logger.warning(
@@ -238,7 +230,8 @@ class Member:
 
     def _tick(self) -> None:
         self._ticker = later(_TICK, self._tick)
-        self.link.loop_seen = now = time.monotonic()
+        now = time.monotonic()
+        self.link.tick(now)
         for part in self.parts:
             part.tick(now)
 
@@ -277,11 +270,6 @@ def any_member(crawler: Crawler) -> Member:
         member = new_member(crawler)
         member.join(passive=True)
     return member
-
-
-def later(delay: float, function: Callable[[], object]) -> CallLaterResult:
-    """A timer outside the context of whichever request happens to set it."""
-    return Context().run(call_later, delay, function)
 
 
 def _new_id() -> bytes:

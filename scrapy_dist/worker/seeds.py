@@ -16,6 +16,7 @@ from scrapy_dist.worker.listeners import Listener, wait_for_seeds
 from scrapy_dist.worker.member import Member, Part
 from scrapy_dist.worker.private.engine import Engine
 from scrapy_dist.worker.seed_format import seed_request
+from scrapy_dist.worker.waiting import from_thread
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class Seeds(Part):
         self._look_ahead = 0
         self._looked_at = 0.0
         self.offered: Request | None = None
-        self._listener = Listener(self._wait, member.from_thread(self._arrived))
+        self._listener = Listener(self._wait, from_thread(self._arrived))
 
     def _wait(self) -> object:
         member = self._member

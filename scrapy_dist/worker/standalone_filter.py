@@ -23,9 +23,8 @@ class StandaloneFilter:
         self._failed_at: float | None = None
 
     def see(self, fingerprint: bytes) -> bool:
-        if fingerprint in self._known:
+        if self._known.see(fingerprint):
             return True
-        self._known.add(fingerprint)
         resting = self._failed_at and time.monotonic() - self._failed_at < _RETRY_AFTER
         if self._member is None or resting:
             return False

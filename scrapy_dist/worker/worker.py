@@ -1,5 +1,6 @@
 """Puts the parts of a worker together, and routes the scheduler's calls to them."""
 
+import gc
 import logging
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
@@ -9,6 +10,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.settings import BaseSettings
+from scrapy.utils.asyncio import is_asyncio_available
 from scrapy.utils.misc import load_object
 
 from scrapy_dist.errors import DistError
@@ -32,9 +34,12 @@ from scrapy_dist.worker.member import Part, new_member
 from scrapy_dist.worker.politeness import Brake, limit_terms
 from scrapy_dist.worker.private.downloader import Downloader
 from scrapy_dist.worker.private.engine import Engine
+from scrapy_dist.worker.private.output import schedule_requests_together
 from scrapy_dist.worker.seeds import Seeds
+from scrapy_dist.worker.shortcuts import EarlyDrop
 from scrapy_dist.worker.start import Start
 from scrapy_dist.worker.tracker import Tracker
+from scrapy_dist.worker.waiting import from_thread
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +49,7 @@ class Worker(Part):
         """Joins the run. A refusal must come now, before pipelines and feeds are opened."""
         spider = crawler.spider
         assert spider
+        self._froze = False
         self._engine = engine = Engine(crawler)
         self._codec = Codec(spider, Classes(_registered_types(crawler.settings)))
         self.member = member = new_member(crawler)
@@ -77,7 +83,7 @@ class Worker(Part):
 
         self._seeds = Seeds(member, engine, ledger, dispatcher, current)
         self._bell = Listener(lambda: wait_for_bell(member.store, member.id), self._rung)
-        self._poke = member.from_thread(member.poke)
+        self._poke = from_thread(member.poke)
         self._bell.arm()
         # Cookies come before the requests that need them; the ledger after what ends jobs.
         cookies = crawler.get_downloader_middleware(CookiesMiddleware)
@@ -86,7 +92,16 @@ class Worker(Part):
         member.parts += [self, self._intake, dispatcher, self._seeds, self._start, ledger, feeds]
         member.parts += [self._tracker, CloseLimits(member, engine), Brake(member), self._ending]
 
-    def open(self) -> None:
+    def open(self, *, stock_scheduler: bool) -> None:
+        """`stock_scheduler`: no subclass of ours is there to see each request."""
+        if stock_scheduler:
+            EarlyDrop(self.member.crawler, self.filter)
+        if is_asyncio_available():
+            schedule_requests_together(self.member.crawler)
+        if self.member.active and not gc.get_freeze_count():
+            # Full collections would go over every module and class, again and again.
+            gc.freeze()
+            self._froze = True
         self._engine.wrap_start(self._start.outputs if self.member.active else _nothing)
 
     def enqueue(self, request: Request) -> bool:
@@ -122,6 +137,8 @@ class Worker(Part):
     def left(self) -> None:
         self._bell.stop()
         self._targets.release()
+        if self._froze:
+            gc.unfreeze()
 
     def _rung(self) -> None:
         self._bell.arm()

@@ -1,6 +1,7 @@
 """A request as a compressed msgpack map that leaves out every field at its default."""
 
 import zlib
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgpack
@@ -25,6 +26,7 @@ _FIELDS: tuple[tuple[str, Any], ...] = (
     ("flags", []),
     ("cb_kwargs", {}),
 )
+_read_fields = attrgetter(*(name for name, _ in _FIELDS))
 _URL, _HEADERS, _CALLBACK, _ERRBACK, _ID, _PARENT, _CLASS, _STATE, _NOTES = range(-9, 0)
 
 # What most requests have in common. It is part of the stored format.
@@ -64,9 +66,9 @@ class Codec:
             for key, name in ((_CALLBACK, "callback"), (_ERRBACK, "errback")):
                 if (method := getattr(request, name)) is not None:
                     fields[key] = self.values.method_name(method)
-            for key, (name, default) in enumerate(_FIELDS):
-                value = getattr(request, name)
-                if type(value) is not type(default) or value != default:
+            for key, value in enumerate(_read_fields(request)):
+                name, default = _FIELDS[key]
+                if value != default or value.__class__ is not default.__class__:
                     fields[key] = self.values.flatten(value)
             name = "class"
             if type(request) is not Request:

@@ -24,6 +24,7 @@ from scrapy_dist.worker.codec.classes import Classes, attributes, restore
 MAX_DEPTH = 64
 
 _PLAIN = frozenset({type(None), bool, float, str, bytes})
+_TEXT = frozenset({str})
 _FACTORIES = (None, list, dict, set, int, float, str)
 
 
@@ -107,7 +108,7 @@ class Values:
             return value
         if depth > MAX_DEPTH:
             raise Unencodable(f"nested more than {MAX_DEPTH} deep, or circular")
-        if cls is dict and all(type(key) is str for key in value):
+        if cls is dict and _TEXT.issuperset(map(type, value)):
             return self._flatten_fields(value, depth + 1)
         if (tag := _TAGS.get(cls)) is not None:
             return [tag, *(self.flatten(part, depth + 1) for part in _KINDS[tag][1](value))]

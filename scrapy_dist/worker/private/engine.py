@@ -1,6 +1,5 @@
 """The engine: following a request to its end, start(), idleness and closing."""
 
-import asyncio
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextvars import ContextVar
@@ -28,6 +27,7 @@ _NEEDED = (
     "downloader.slots",
     "scraper._process_spidermw_output",
     "scraper.call_spider_async",
+    "scraper.handle_spider_output_async",
     "scraper.spidermw._process_chain",
 )
 
@@ -177,15 +177,6 @@ def around_close(
                 after()
 
     engine.close_spider_async = close_spider_async
-
-
-def thread_bridge() -> Callable[[Callable[[], None]], object]:
-    """A function through which another thread runs a call in the event loop."""
-    if is_asyncio_available():
-        return asyncio.get_event_loop().call_soon_threadsafe
-    from twisted.internet import reactor
-
-    return reactor.callFromThread  # type: ignore[no-any-return,attr-defined,unused-ignore]
 
 
 def _is_rule_without_errback(spider: Any, request: Request) -> bool:

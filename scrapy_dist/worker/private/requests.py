@@ -6,6 +6,7 @@ from typing import Any
 from scrapy import Request
 
 _DEADLINE = "_delay_deadline"
+_VERBATIM = {"verbatim_url": True}
 _HAS_ID = hasattr(Request, "id")
 
 BASE_STATE = frozenset(
@@ -24,8 +25,9 @@ def rebuild(
 ) -> Request:
     """Skips a subclass's constructor and escaping the URL again: both may change fields."""
     request: Any = cls.__new__(cls)
-    Request.__init__(request, "data:,", **fields)
-    request._url = url
+    meta = fields.pop("meta", None)
+    Request.__init__(request, "data:,", meta=_VERBATIM, **fields)
+    request._url, request._meta = url, meta
     if _HAS_ID and ids[0] is not None:
         request._id, request.parent_id = ids
     return request  # type: ignore[no-any-return]

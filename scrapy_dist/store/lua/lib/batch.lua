@@ -24,12 +24,15 @@ local function admit()
 
   -- Scripts do not roll back, so find what would fail halfway before writing anything.
   local needed = {}
-  for _, op in ipairs(input.ops) do needed[op[1]] = true end
-  for op, target in pairs({item = {K.items, 'list'}, stat = {K.stats, 'hash'}}) do
-    local type_ = needed[op] and call('TYPE', target[1]).ok or 'none'
-    if type_ ~= 'none' and type_ ~= target[2] then
+  for _, op in ipairs(input.ops) do
+    if op[1] == 'item' then needed[op[3] or K.items] = 'list' end
+    if op[1] == 'stat' then needed[K.stats] = 'hash' end
+  end
+  for key, expected in pairs(needed) do
+    local type_ = call('TYPE', key).ok
+    if type_ ~= 'none' and type_ ~= expected then
       return nil, answer({blocked = string.format(
-        'the key %s is a %s and must be a %s; rename or delete it', target[1], type_, target[2])})
+        'the key %s is a %s and must be a %s; rename or delete it', key, type_, expected)})
     end
   end
   member.seq = input.seq

@@ -58,8 +58,11 @@ function ops.settle(fingerprint, counts)
   call('HDEL', K.provisional, fingerprint)
 end
 
-function ops.item(data)
-  new_items[#new_items + 1] = data
+-- `key` is for a list other than the crawl's own.
+function ops.item(data, key)
+  key = key or K.items
+  new_items[key] = new_items[key] or {}
+  table.insert(new_items[key], data)
 end
 
 function ops.ack(lease)
@@ -142,6 +145,6 @@ ops.stat = merge_stat
 
 local function apply_ops()
   for _, op in ipairs(input.ops) do ops[op[1]](unpack(op, 2)) end
-  call_all('RPUSH', K.items, new_items)
+  for key, items in pairs(new_items) do call_all('RPUSH', key, items) end
   call_all('HDEL', K.held, released)
 end
