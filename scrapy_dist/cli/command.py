@@ -11,6 +11,10 @@ from scrapy_dist.errors import DistError
 
 # A verb is the module of that name here, with `add_arguments(parser)` and `run(settings, options)`.
 VERBS = {
+    "run": "crawl with several processes",
+    "fetch": "download a list of URLs",
+    "seed": "add seeds",
+    "migrate": "carry over a stopped scrapy-redis crawl",
     "status": "show how a crawl stands",
     "failed": "list the requests that failed",
     "retry": "queue failed requests again",
