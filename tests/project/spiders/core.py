@@ -104,3 +104,8 @@ class Ordered(scrapy.Spider):
             priorities = [0, 0, 0, 5, -5, 2**53, 2**53 + 1, -(10**30), 10**30, 255, 256, -256]
             for number, priority in enumerate(priorities, 1):
                 yield scrapy.Request(f"{SITE}/{number}", priority=priority)
+
+
+class HalfDenied(base.Tree):
+    name = "half_denied"
+    start_urls = [f"{SITE}/0", *(f"{SITE}/denied/{number}" for number in range(6))]
