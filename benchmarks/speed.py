@@ -5,15 +5,11 @@ Whole crawls, interleaved, medians. The web server counts the pages, from the fi
 
 import argparse
 import statistics
-import tempfile
 from collections import defaultdict
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from tests.support.fleet import Fleet
-from tests.support.redis_server import RedisServer
-from tests.support.relay import Relay
-from tests.support.site import Site, files, links, tree
+from benchmarks.stage import duration, stage
+from tests.support.site import files, links, tree
 
 SYSTEMS = ("scrapy", "scrapy-redis", "scrapy-dist")
 CHAINS = 64
@@ -55,13 +51,8 @@ WORKS = {
 
 def crawl(work, system, round_trip):
     """Returns pages a second, Redis's CPU seconds a page, and the number of pages."""
-    with ExitStack() as stack:
-        directory = stack.enter_context(tempfile.TemporaryDirectory())
-        redis = stack.enter_context(RedisServer(directory))
-        site = stack.enter_context(Site(work.route))
-        fleet = stack.enter_context(Fleet(directory, redis, site, "benchmarks.settings"))
-        if round_trip:
-            fleet.settings["REDIS_URL"] = stack.enter_context(Relay(redis.port, round_trip)).url
+    with stage(work.route, round_trip=round_trip, settings_module="benchmarks.settings") as fleet:
+        redis, site = fleet.redis, fleet.site
         args = work.args
         if work.seeds and system == "scrapy-dist":
             args = {"starts": 0}
@@ -70,7 +61,7 @@ def crawl(work, system, round_trip):
         options = {"args": args, "env": {"SYSTEM": system}, **work.settings}
         fleet.expect("finished", fleet.start(work.spider, "-L", "INFO", **options), timeout=3600)
         pages = len(site.log)
-        seconds = max(hit.end for hit in site.log) - site.log[0].start
+        seconds = duration(site.log)
         return pages / seconds, (redis_cpu(redis) - before) / pages, pages
 
 

@@ -10,6 +10,7 @@ from redis import Redis
 from redis.backoff import NoBackoff
 from redis.exceptions import AuthenticationError, NoPermissionError, RedisError
 from redis.retry import Retry
+from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 from scrapy.utils.project import data_path
@@ -74,13 +75,20 @@ def explained(client: Redis) -> Iterator[None]:
         ) from None
 
 
+def _data_directory() -> Path:
+    try:
+        return Path(data_path("dist"))
+    except NotConfigured:  # A settings module without a scrapy.cfg, as under Scrapyd.
+        return Path(".scrapy", "dist")
+
+
 def _client(settings: BaseSettings, overrides: dict[str, Any]) -> Redis:
     try:
         params = dict(settings.getdict("REDIS_PARAMS"))
     except (ValueError, TypeError):
         raise DistError("REDIS_PARAMS must be a dict.") from None
     if is_embedded(settings):
-        params["unix_socket_path"] = str(embedded_socket(Path(data_path("dist")).resolve()))
+        params["unix_socket_path"] = str(embedded_socket(_data_directory().resolve()))
     if settings.get("REDIS_HOST"):
         params["host"] = settings["REDIS_HOST"]
     for setting, param in (("REDIS_PORT", "port"), ("REDIS_DB", "db")):

@@ -28,7 +28,8 @@ def stat_op(name: str, rule: Rule, value: Any) -> Op:
 
 
 def read_totals(store: Store) -> dict[str, Any]:
-    with store.client.pipeline() as pipeline:
+    # Not a transaction, which a full Redis refuses.
+    with store.client.pipeline(transaction=False) as pipeline:
         pipeline.hgetall(store.keys.stats)
         pipeline.hgetall(store.keys["stat_rules"])
         values, rules = cast("list[dict[bytes, bytes]]", pipeline.execute())

@@ -1,6 +1,5 @@
 """Puts the parts of a worker together, and routes the scheduler's calls to them."""
 
-import gc
 import logging
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
@@ -16,6 +15,7 @@ from scrapy.utils.misc import load_object
 from scrapy_dist.errors import DistError
 from scrapy_dist.store.entry import Claim
 from scrapy_dist.store.messages import Op
+from scrapy_dist.worker import collector
 from scrapy_dist.worker.close_limits import CloseLimits
 from scrapy_dist.worker.codec.classes import Classes, has_only_attributes
 from scrapy_dist.worker.codec.requests import Codec, stored_url
@@ -49,12 +49,12 @@ class Worker(Part):
         """Joins the run. A refusal must come now, before pipelines and feeds are opened."""
         spider = crawler.spider
         assert spider
-        self._froze = False
         self._engine = engine = Engine(crawler)
         self._codec = Codec(spider, Classes(_registered_types(crawler.settings)))
         self.member = member = new_member(crawler)
         spider.dist_worker = member.name  # type: ignore[attr-defined]
         self._targets = FeedTargets(crawler)
+        collector.thaw()  # Another crawler may have hidden the frame that holds them.
         arguments = argument_digests(crawler)
         try:
             admission = member.join(
@@ -98,10 +98,8 @@ class Worker(Part):
             EarlyDrop(self.member.crawler, self.filter)
         if is_asyncio_available():
             schedule_requests_together(self.member.crawler)
-        if self.member.active and not gc.get_freeze_count():
-            # Full collections would go over every module and class, again and again.
-            gc.freeze()
-            self._froze = True
+        if self.member.active:
+            collector.freeze()
         self._engine.wrap_start(self._start.outputs if self.member.active else _nothing)
 
     def enqueue(self, request: Request) -> bool:
@@ -137,8 +135,7 @@ class Worker(Part):
     def left(self) -> None:
         self._bell.stop()
         self._targets.release()
-        if self._froze:
-            gc.unfreeze()
+        collector.thaw()
 
     def _rung(self) -> None:
         self._bell.arm()

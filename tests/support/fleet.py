@@ -135,6 +135,9 @@ class Fleet:
             timeout=60,
         )
 
+    def read(self, name):
+        return read_lines(self.directory / name)
+
     def items(self):
         return [item for path in self.directory.glob("items-*.jl") for item in read_lines(path)]
 

@@ -45,8 +45,11 @@ local function share_of(host, limit)
   local others, waiting = {}, 0
   for worker, permits in pairs(host.holders) do others[worker] = {permits, false} end
   for _, worker in ipairs(rivals) do
-    if not others[worker] then waiting = waiting + 1 end
-    others[worker] = {host.holders[worker] or 0, true}
+    if others[worker] then
+      others[worker][2] = true
+    elseif host.count > 0 then
+      others[worker], waiting = {0, true}, waiting + 1
+    end
   end
   others[me] = nil
   local count, left = 0, limit

@@ -1,6 +1,6 @@
 -- Every host's queue, in one sorted set. A member is a page: host, rank, page number, and then
 -- bodies in fetch order. Sharing a member spreads its overhead over many requests.
-local PAGE_BYTES, NUMBER_BYTES, LAST_NUMBER = 2000, 7, 2 ^ 52
+local PAGE_BYTES, NUMBER_BYTES, LAST_NUMBER = 2030, 7, 2 ^ 52 -- a page fits an allocation of 2 KiB
 
 local function host_prefix(host)
   return struct.pack('>I2', #host) .. host
@@ -28,19 +28,20 @@ local function queue_write(host, rank, bodies)
     or not lifo and call('ZREVRANGEBYLEX', K.queue, high, low, 'LIMIT', 0, 1)[1]
   if edge and #edge + #bodies[1] > PAGE_BYTES then edge = nil end
 
-  local pages, head, parts, size = {}, nil, {}, 0
+  local empty = #prefix + NUMBER_BYTES
+  local pages, head, parts, size = {}, nil, {}, empty
   if edge then
-    head = edge:sub(1, #prefix + NUMBER_BYTES)
+    head = edge:sub(1, empty)
     parts, size = {edge:sub(#head + 1)}, #edge
   end
   local function close_page()
     head = head or prefix .. struct.pack('>I7', lifo and LAST_NUMBER - tick() or tick())
     pages[#pages + 1] = '0'
     pages[#pages + 1] = head .. table.concat(parts)
-    head, parts, size = nil, {}, 0
+    head, parts, size = nil, {}, empty
   end
   for _, body in ipairs(bodies) do
-    if size > 0 and size + #body > PAGE_BYTES then close_page() end
+    if size > empty and size + #body > PAGE_BYTES then close_page() end
     table.insert(parts, lifo and 1 or #parts + 1, pack(body))
     size = size + #body + 3
   end
