@@ -9,6 +9,7 @@ from scrapy_dist.store.messages import Batch, Grant, HostReport, Reply
 from scrapy_dist.worker.jobs import Job, Ledger, Ticket
 from scrapy_dist.worker.lanes import Lane
 from scrapy_dist.worker.member import LINGER, Member, Part
+from scrapy_dist.worker.pace import Pace
 from scrapy_dist.worker.private.engine import Engine
 from scrapy_dist.worker.waiting import later
 
@@ -19,6 +20,7 @@ _MAX_BURST = 32
 _STALE_STOCK = 2  # Seconds after which unused stock goes back for others.
 _LONG_REST = 1
 _QUICK = 0.03
+_LOOK_AGAIN = 0.25
 
 
 class Dispatcher(Part):
@@ -41,7 +43,7 @@ class Dispatcher(Part):
         self._active = 0
         self._stock = 0
         self._running = 0  # Let go, and not done.
-        self._permit_time = 0.0  # How long a request keeps its permit, smoothed.
+        self._pace = Pace(self.slots)
         self._burst = 0  # Requests in a row that needed no download.
         self._limits_version = 0
         self._wake_at = math.inf
@@ -51,14 +53,14 @@ class Dispatcher(Part):
     @property
     def depth(self) -> float:
         """Spare requests per permit: enough to last for a few exchanges."""
-        if not self._permit_time or self.slots == 1:  # With one slot, order is what users want.
+        if not self._pace.usual or self.slots == 1:  # With one slot, order is what users want.
             return 0
-        return min(2 * self._latency_in_permits + LINGER / self._permit_time, _MAX_DEPTH)
+        return min(2 * self._latency_in_permits + LINGER / self._pace.usual, _MAX_DEPTH)
 
     @property
     def _latency_in_permits(self) -> float:
         """The requests that one permit gets through during an exchange, with a margin."""
-        return 1.5 * self._member.latency / self._permit_time if self._permit_time else 0
+        return 1.5 * self._member.latency / self._pace.usual if self._pace.usual else 0
 
     @property
     def capacity(self) -> int:
@@ -102,6 +104,9 @@ class Dispatcher(Part):
         for lane in self._stocked:
             if not lane.has_permit:
                 continue
+            if self._is_held_back(lane):
+                soonest = min(soonest, now + _LOOK_AGAIN)
+                continue
             if lane.next_at > now:
                 soonest = min(soonest, lane.next_at)
                 continue
@@ -118,6 +123,8 @@ class Dispatcher(Part):
         lane.active += 1
         lane.starting, lane.moved_at = bool(lane.delay), now
         ticket.lane, ticket.taken_at = lane, now
+        ticket.slow = self._pace.is_slow(lane.host)
+        self._pace.started(slow=ticket.slow)
         self._active += 1
         self._running += 1
         return ticket
@@ -131,7 +138,7 @@ class Dispatcher(Part):
         lane.slot_enforces = ticket.slot.concurrency if quick else 0
         lane.active -= 1
         self._active -= 1
-        self._permit_time += (took - self._permit_time) * (0.05 if self._permit_time else 1)
+        self._pace.ended(lane.host, took, slow=ticket.slow)
         self._burst = 0 if ticket.transferred else min(self._burst + 1, _MAX_BURST)
         if not ticket.transferred:
             lane.starting = False
@@ -158,6 +165,8 @@ class Dispatcher(Part):
             # A pile of local requests on one host must not keep other hosts' work away.
             reach = 1 + self.depth
             waiting = sum(min(len(lane.stock), lane.permits * reach) for lane in self._stocked)
+            held_back = sum(len(lane.stock) for lane in self._stocked if self._is_held_back(lane))
+            waiting -= min(held_back, waiting, self.capacity)
             batch.want = min(max(0, self.capacity - self._active - int(waiting)), _MAX_CLAIM)
         batch.slots, batch.depth, batch.burst = self.slots, self.depth, self._burst
         batch.lead = min(2 * latency + 0.03, 0.5)
@@ -231,7 +240,8 @@ class Dispatcher(Part):
         for lane in [lane for lane in self._stocked if now - lane.moved_at > _STALE_STOCK]:
             lane.moved_at = now
             if self._return_stock(lane):
-                self._permit_time = max(self._permit_time, _STALE_STOCK)
+                if not self._pace.is_slow(lane.host):  # Everything has slowed: stock less.
+                    self._pace.usual = max(self._pace.usual, _STALE_STOCK)
                 self.touch(lane, 0)
         # The engine was paused or full, and nothing else tells when that is over.
         latest = self._member.latest
@@ -248,6 +258,10 @@ class Dispatcher(Part):
     def reset(self, why: str) -> None:
         self._lanes, self._stocked, self._changed, self._suspects = {}, {}, set(), []
         self._active = self._stock = 0
+        self._pace = Pace(self.slots)
+
+    def _is_held_back(self, lane: Lane) -> bool:
+        return self._pace.is_slow(lane.host) and not self._pace.room_for_slow
 
     def _lane(self, host: bytes) -> Lane:
         return self._lanes.get(host) or self._lanes.setdefault(host, Lane(host))

@@ -67,6 +67,7 @@ class Ticket:
     lane: "Lane | None" = None  # Set while it has a permit.
     slot: Any = None
     taken_at: float = 0
+    slow: bool = False  # Its host was known to be slow when it was let go.
     transferred: bool = False
     result: object = None
 
