@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from tests.support.fleet import Fleet
+from tests.support.fleet import JOINED, Fleet
 from tests.support.redis_server import RedisServer
 from tests.support.relay import Relay
 from tests.support.site import Page, Site, tree
@@ -60,7 +60,7 @@ class Chaos:
         victim = self.random.randrange(len(self.workers))
         self.workers[victim].kill()
         self.workers[victim] = self.fleet.start("unfiltered", **self.options)
-        self.workers[victim].wait_for_log("Spider opened")
+        self.workers[victim].wait_for_log(JOINED)
 
     def freeze(self):
         victim = self.random.choice(self.workers)

@@ -4,6 +4,7 @@ import statistics
 import sys
 
 from benchmarks.stage import duration, run_named, stage
+from tests.support.fleet import JOINED
 from tests.support.judge import gaps, shares, time_by_open
 from tests.support.site import links
 from tests.support.waiting import wait_for
@@ -23,7 +24,7 @@ def delay():
                 for skew in (0, 0.1, 90, -3600)
             ]
             for worker in workers:
-                worker.wait_for_log("Spider opened")
+                worker.wait_for_log(JOINED)
             fleet.site.open.set()
             fleet.expect("finished", *workers)
             found = gaps(pages(fleet))

@@ -23,7 +23,7 @@ class Scheduler(BaseScheduler):
         self.crawler = crawler
         self.stats = crawler.stats
         self.df = _build_filter(crawler)
-        with refusals_logged():
+        with refusals_logged(crawler):
             self.worker = Worker(crawler, self.df)
         crawler.dist_worker = self.worker  # type: ignore[attr-defined]
 

@@ -203,3 +203,24 @@ def test_workers_can_append_to_one_json_lines_file(fleet, site):
     )
     fleet.crawl(2, "tree", "-o", "shared.jl")
     assert paths(fleet.read("shared.jl")) == each_once(300)
+
+
+def test_items_past_the_stated_size_are_stored_before_their_request_ends(fleet, site):
+    site.route = lambda hit: links()
+    gate = fleet.directory / "gate"
+    worker = fleet.start("prolific", args={"gate": gate})
+    wait_for(lambda: fleet.status("prolific").stats.get("item_scraped_count") == 2500)
+    assert len(fleet.stored_items("prolific")) == 2002
+    gate.touch()
+    fleet.expect("finished", worker)
+    assert [item["n"] for item in fleet.stored_items("prolific")] == list(range(2500))
+
+
+def test_a_worker_that_cannot_go_on_stops_and_leaves_its_work_to_others(fleet, site):
+    broken = fleet.start(
+        "tree", DUPEFILTER_CLASS="tests.project.components.BrokenLog", DIST_WORKER_TIMEOUT=1
+    )
+    fleet.expect("exchange_failed", broken)
+    assert broken.wait() == 1
+    fleet.crawl(1, "tree")
+    assert set(paths(fleet.items())) == set(each_once(200))

@@ -9,6 +9,7 @@ import pytest
 from scrapy.http import Response
 
 from scrapy_dist.worker.politeness import retry_after
+from tests.support.fleet import JOINED
 from tests.support.judge import gaps, most_open, shares
 from tests.support.relay import Relay
 from tests.support.site import Page, links
@@ -38,7 +39,7 @@ def test_the_delay_holds_for_the_fleet_whatever_its_clocks_say(fleet, site, roun
             for skew in (0, 90, -3600)
         ]
         for worker in workers:
-            worker.wait_for_log("Spider opened")
+            worker.wait_for_log(JOINED)
         site.open.set()
         fleet.expect("finished", *workers)
     assert len(pages(site)) == 20
@@ -88,7 +89,7 @@ def test_the_permits_of_a_dead_worker_come_back(fleet, site):
     first = fleet.start("hosts", **options)
     fleet.wait_for_hits(2)
     second = fleet.start("hosts", **options)
-    second.wait_for_log("Spider opened")
+    second.wait_for_log(JOINED)
     first.kill()
     killed = time.monotonic()
     fleet.expect("finished", second)

@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 
 import pytest
+from scrapy.settings import default_settings
 
 from tests.support.fleet import read_lines
 from tests.support.judge import each_once, paths
@@ -96,12 +97,13 @@ def test_a_feed_that_would_lose_items_is_refused(fleet, site, stuck):
     first = fleet.start("tree", "-O", "mine.json")
     fleet.wait_for_hits(2)
     overwrites = fleet.start("tree", "-O", "old.jl")
-    skips = fleet.start("tree", "-o", "old.jl", FEED_MODE="create")
+    (fleet.directory / "older.jl").touch()
+    skips = fleet.start("tree", "-o", "older.jl", FEED_MODE="create")
     collides = fleet.start("tree", "-O", "mine.json")
     own = fleet.start("tree", "-O", "own-%(dist_worker)s.jl")
     own.wait_for_log("joins the run")
     refused(overwrites, "overwrite", "%(dist_worker)s")
-    if "FEED_MODE" in skips.log.partition("Overridden settings")[2].partition("}")[0]:
+    if hasattr(default_settings, "FEED_MODE"):
         refused(skips, "'create'", "FEED_MODE=append")
     refused(collides, "Another worker on this machine")
     stuck.set()

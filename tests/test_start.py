@@ -6,6 +6,7 @@ import threading
 import pytest
 import scrapy
 
+from tests.support.fleet import JOINED
 from tests.support.judge import each_once, gaps, paths
 from tests.support.site import links, tree
 from tests.support.waiting import wait_for
@@ -46,7 +47,7 @@ def test_one_worker_polls_and_another_takes_over(fleet, site):
     first = fleet.start("poller")
     fleet.wait_for_hits(1)
     second = fleet.start("poller")
-    second.wait_for_log("Spider opened")
+    second.wait_for_log(JOINED)
     site.take_log()
     fleet.wait_for_hits(11)
     assert sum(gaps(site.log[:11])) > 1.5  # Two pollers would need one second.

@@ -95,7 +95,7 @@ class Batch:
 @dataclass
 class Reply:
     now: float
-    stale: str = ""  # "lost", "expelled" or "rewound"; then nothing else is set but `applied`.
+    stale: str = ""  # "lost", "expelled", "rewound" or "broken"; then only `applied` is set.
     applied: bool = False
     blocked: str = ""  # Why the batch cannot be written now. It is to be sent again.
     epoch: int = 0

@@ -6,11 +6,12 @@ from collections.abc import Callable
 
 from scrapy_dist.store.entry import Claim
 from scrapy_dist.store.messages import Batch, Grant, HostReport, Reply
-from scrapy_dist.worker.jobs import Job, Ledger, Ticket
+from scrapy_dist.worker.jobs import Ledger, Ticket
 from scrapy_dist.worker.lanes import Lane
 from scrapy_dist.worker.member import LINGER, Member, Part
 from scrapy_dist.worker.pace import Pace
 from scrapy_dist.worker.private.engine import Engine
+from scrapy_dist.worker.suspects import Suspects
 from scrapy_dist.worker.waiting import later
 
 _MAX_SLOTS = 1000
@@ -47,8 +48,7 @@ class Dispatcher(Part):
         self._burst = 0  # Requests in a row that needed no download.
         self._limits_version = 0
         self._wake_at = math.inf
-        self._suspects: list[Ticket] = []
-        self._solo_known = 0  # The lease that Redis knows to be running alone.
+        self._suspects = Suspects()
 
     @property
     def depth(self) -> float:
@@ -71,7 +71,7 @@ class Dispatcher(Part):
         return (
             self._member.close_reason is None
             and not self._member.outbox.full
-            and not self._suspects
+            and not self._suspects.current
             and self._engine.takes_requests
             and self.gate()
         )
@@ -91,7 +91,7 @@ class Dispatcher(Part):
         self._stocked[lane] = None
         self._stock += 1
         if ticket.suspect:
-            self._suspects.append(ticket)
+            self._suspects.add(ticket.job)
         if not ticket.stored:
             self._engine.wake()
             self.touch(lane, 0 if lane.starved else LINGER)
@@ -100,7 +100,6 @@ class Dispatcher(Part):
         """The best request that may start now: by priority, then on the least busy host."""
         now, soonest = time.monotonic(), math.inf
         best: tuple[int, int, Lane, Ticket] | None = None
-        solo = self._solo()
         for lane in self._stocked:
             if not lane.has_permit:
                 continue
@@ -110,7 +109,7 @@ class Dispatcher(Part):
             if lane.next_at > now:
                 soonest = min(soonest, lane.next_at)
                 continue
-            ticket = lane.stock[0] if solo is None else self._solo_ticket(lane, solo)
+            ticket = self._suspects.next_in(lane)
             if ticket and (not best or (-ticket.request.priority, lane.active) < best[:2]):
                 best = (-ticket.request.priority, lane.active, lane, ticket)
         if best is None:
@@ -134,8 +133,8 @@ class Dispatcher(Part):
         if lane is None or self._lanes.get(lane.host) is not lane:
             return
         took = (time.monotonic() - ticket.taken_at) * min(1, lane.permits / lane.active)
-        quick = took < _QUICK and ticket.slot is not None
-        lane.slot_enforces = ticket.slot.concurrency if quick else 0
+        quick = took < _QUICK
+        lane.slot_enforces = ticket.slot.concurrency if quick and ticket.slot else 0
         lane.active -= 1
         self._active -= 1
         self._pace.ended(lane.host, took, slow=ticket.slow)
@@ -143,12 +142,14 @@ class Dispatcher(Part):
         if not ticket.transferred:
             lane.starting = False
         latest = self._member.latest
-        awaited = latest.queued and (self.is_hungry() or (not lane.stock and latest.workers > 1))
-        self.touch(lane, 0 if awaited else LINGER)
+        # A spare permit goes back before the callback, which may block for long.
+        spare = not lane.stock and (latest.workers > 1 or not quick)
+        self.touch(lane, 0 if spare or (latest.queued and self.is_hungry()) else LINGER)
 
     def done(self, ticket: Ticket) -> None:
         self._running -= 1
         self._ledger.release(ticket.job)
+        self._announce_suspect()
 
     def touch(self, lane: Lane, within: float) -> None:
         """The lane has changed in a way that Redis should hear of."""
@@ -171,8 +172,7 @@ class Dispatcher(Part):
         batch.slots, batch.depth, batch.burst = self.slots, self.depth, self._burst
         batch.lead = min(2 * latency + 0.03, 0.5)
         batch.turn_length = 10 * latency
-        if solo := self._solo():
-            batch.solo = solo.lease if self._solo_known == solo.lease or not self._running else 0
+        batch.solo = self._suspects.to_announce(self._running)
 
     def _report(self, lane: Lane, now: float) -> HostReport:
         resting = lane.next_at > now + _LONG_REST
@@ -197,7 +197,7 @@ class Dispatcher(Part):
     def apply(self, batch: Batch, reply: Reply) -> None:
         for grant in reply.grants:
             self._take_grant(grant)
-        self._solo_known = batch.solo
+        self._suspects.announced = batch.solo
         if reply.limits_version != self._limits_version:
             self._limits_version = reply.limits_version
             for lane in self._lanes.values():
@@ -208,6 +208,7 @@ class Dispatcher(Part):
             )
         elif batch.want == _MAX_CLAIM and not reply.hungry:
             self._member.poke()
+        self._announce_suspect()
         if self._stocked:
             self._engine.wake()
 
@@ -256,7 +257,7 @@ class Dispatcher(Part):
             self.touch(lane, 0)
 
     def reset(self, why: str) -> None:
-        self._lanes, self._stocked, self._changed, self._suspects = {}, {}, set(), []
+        self._lanes, self._stocked, self._changed, self._suspects = {}, {}, set(), Suspects()
         self._active = self._stock = 0
         self._pace = Pace(self.slots)
 
@@ -273,7 +274,7 @@ class Dispatcher(Part):
             del self._stocked[lane]
 
     def _return_stock(self, lane: Lane) -> bool:
-        solo = self._solo()
+        solo = self._suspects.current
         stored = [ticket for ticket in lane.stock if ticket.stored and ticket.job is not solo]
         for ticket in stored:
             self._unstock(lane, ticket)
@@ -284,18 +285,9 @@ class Dispatcher(Part):
         ticket.job.interrupted = True
         self._ledger.release(ticket.job)
 
-    def _solo(self) -> Job | None:
-        """The suspect's job that is to run with nothing beside it."""
-        while self._suspects and not self._suspects[0].job.open:
-            del self._suspects[0]
-        return self._suspects[0].job if self._suspects else None
-
-    def _solo_ticket(self, lane: Lane, solo: Job) -> Ticket | None:
-        if self._solo_known != solo.lease:
-            if not self._running:
-                self._member.poke()
-            return None
-        return next((ticket for ticket in lane.stock if ticket.job is solo), None)
+    def _announce_suspect(self) -> None:
+        if self._suspects.to_announce(self._running) != self._suspects.announced:
+            self._member.poke()
 
     def wake(self) -> None:
         self._wake_at = math.inf

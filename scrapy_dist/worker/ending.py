@@ -9,16 +9,14 @@ from twisted.python.failure import Failure
 
 from scrapy_dist.store.messages import Batch, Reply
 from scrapy_dist.worker.intake import Intake
-from scrapy_dist.worker.member import Member, Part
+from scrapy_dist.worker.member import FATAL, Member, Part
 from scrapy_dist.worker.private.components import StartVerdict
 from scrapy_dist.worker.private.engine import Engine
 
 logger = logging.getLogger(__name__)
 
-STATE_LOST = "redis_state_lost"
-
-_ONE_WORKER_REASONS = ("shutdown", "memusage_exceeded", STATE_LOST)
-_ERROR_REASONS = ("start_error", "closespider_errorcount", STATE_LOST)
+_ONE_WORKER_REASONS = ("shutdown", "memusage_exceeded", *FATAL.values())
+_ERROR_REASONS = ("start_error", "closespider_errorcount", *FATAL.values())
 _IDLE_INTERVAL = 5  # As in Scrapy.
 _ASK_AGAIN = 0.05
 
@@ -67,8 +65,8 @@ class Ending(Part):
     def reset(self, why: str) -> None:
         self._idle_since, self._asked_epoch, self._vote = None, -1, -1
         self._shared_flags = set()
-        if why == "lost":
-            self._close(STATE_LOST)
+        if why in FATAL:
+            self._close(FATAL[why])
 
     def closing(self, reason: str) -> None:
         if reason not in _ONE_WORKER_REASONS and not self._ended:

@@ -1,7 +1,9 @@
 """Refuses feeds through which one worker would destroy or skip the items of another."""
 
 import fcntl
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -28,6 +30,20 @@ def is_durable(storage: Any, options: dict[str, Any]) -> bool:
         and options["format"] in (*_JSON_LINES, "csv")
         and not options.get("postprocessing")
     )
+
+
+def _lock(feed: Path, *, shared: bool) -> IO[str]:
+    """Not on the feed itself, which may have to be absent for Scrapy to create it."""
+    while True:
+        lock = (runtime_directory() / f"{digest(str(feed))}.lock").open("w")
+        try:
+            fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
+            raise
+        if os.fstat(lock.fileno()).st_nlink:  # Else its last user has just removed it.
+            return lock
+        lock.close()
 
 
 class FeedTargets:
@@ -59,8 +75,10 @@ class FeedTargets:
             )
 
     def release(self) -> None:
-        for lock in self._locks:
-            lock.close()
+        while self._locks:
+            with self._locks.pop() as lock, suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Only the last user removes it.
+                os.unlink(lock.name)
 
     def _check_file(self, storage: FileFeedStorage, options: dict[str, Any]) -> None:
         path = Path(storage.path).resolve()
@@ -70,10 +88,8 @@ class FeedTargets:
         durable = is_durable(storage, options)
         # Whole lines from several writers make a valid JSON Lines file. Nothing else does.
         shareable = appends and durable and options["format"] in _JSON_LINES
-        lock = (runtime_directory() / f"{digest(str(path))}.lock").open("w")
-        self._locks.append(lock)
         try:
-            fcntl.flock(lock, (fcntl.LOCK_SH if shareable else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            self._locks.append(_lock(path, shared=shareable))
         except BlockingIOError:
             raise DistError(
                 f"Another worker on this machine is writing the feed {path}. {_FIX}; or let all"

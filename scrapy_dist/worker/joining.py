@@ -4,10 +4,12 @@ import json
 import logging
 import os
 import time
+from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from redis import exceptions
 from scrapy.crawler import Crawler
 
 from scrapy_dist.config import Config
@@ -19,6 +21,9 @@ from scrapy_dist.worker.private.invocation import spider_arguments
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
+_PATIENCE = 2
 _WAIT_FOR_LAST_RUN = 240  # Longer than a download may take by default.
 
 # Past this age a process is a service that starts crawls on demand, not a slow starter.
@@ -62,9 +67,9 @@ def argument_digests(crawler: Crawler) -> dict[str, str] | None:
 def join(crawler: Crawler, config: Config, store: Store, application: Application) -> Admission:
     """Returns when the worker is in, the run is over for it, or its feeds are refused."""
     with explained(store.client):
-        server = inspect_server(store.client)
+        server = _despite_blips(lambda: inspect_server(store.client))
         server.check()
-        admission = _apply(store, application)
+        admission = _despite_blips(lambda: _apply(store, application))
     where = f"Redis at {address(store.client)}"
     if is_embedded(crawler.settings):
         where = f"the embedded {where}"
@@ -105,6 +110,18 @@ def join(crawler: Crawler, config: Config, store: Store, application: Applicatio
                     where,
                 )
     return admission
+
+
+def _despite_blips(call: Callable[[], T]) -> T:
+    """Redis may be starting along with this worker."""
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            return call()
+        except exceptions.ConnectionError as error:
+            if isinstance(error, exceptions.AuthenticationError) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
 
 
 def _apply(store: Store, application: Application) -> Admission:

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, cast
 
 from redis.exceptions import OutOfMemoryError, RedisError
 
@@ -20,6 +19,7 @@ from scrapy_dist.worker.waiting import from_thread
 
 logger = logging.getLogger(__name__)
 
+_FIRST_BACKOFF = 0.02
 MAX_BACKOFF = 1.0  # Shorter than the grace that workers get after an outage.
 _TIMING_INTERVAL = 0.25
 _EXPRESS_TIMEOUT = 2
@@ -54,8 +54,7 @@ class Link:
         self.replies: SimpleQueue[Reply] = SimpleQueue()
         self._loop_seen = time.monotonic()
         self.trouble = ""
-        # A connection of its own: the pool's checks each take the GIL from the event loop.
-        self._store = Store(cast("Any", store.client).client(), store.keys)
+        self._store = store
         self._last = last
         self._epoch = -1
         self._on_reply = on_reply
@@ -125,7 +124,6 @@ class Link:
             if batch and (reply := self._exchange(batch)):
                 self.replies.put(reply)
                 self._thread_on_reply()
-        self._store.client.close()
 
     def _beat(self) -> bool:
         if time.monotonic() - self._loop_seen > _STUCK_AFTER:
@@ -136,7 +134,7 @@ class Link:
         return True  # The exchange that follows deals with the error.
 
     def _exchange(self, batch: Batch) -> Reply | None:
-        self._last, backoff = batch, 0.02
+        self._last, backoff = batch, _FIRST_BACKOFF
         while True:
             sent = time.monotonic()
             try:
@@ -146,9 +144,12 @@ class Link:
                 trouble = "is full (maxmemory): give it more memory or delete keys"
             except RedisError as error:
                 trouble = f"is not available: {str(error).rstrip('.')}"
-            except DistError as error:
-                logger.error("%s", error)
-                return Reply(now=0, stale="lost")
+            except Exception:
+                logger.exception("An exchange with Redis cannot be completed")
+                return Reply(now=0, stale="broken")
+            if trouble and backoff == _FIRST_BACKOFF and time.monotonic() - sent < 1:
+                backoff *= 2  # One dropped connection is not worth a word.
+                continue
             self._report(trouble)
             if not trouble:
                 self.clock.sample(sent, time.monotonic(), reply.now)

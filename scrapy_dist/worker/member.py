@@ -20,13 +20,17 @@ from scrapy_dist.store.messages import Batch, Op, Reply
 from scrapy_dist.worker import joining
 from scrapy_dist.worker.link import Link
 from scrapy_dist.worker.outbox import Commit, Outbox
-from scrapy_dist.worker.private.engine import around_close
+from scrapy_dist.worker.private.engine import abandon_opening, around_close
 from scrapy_dist.worker.private.invocation import fail_command, hide_traceback
 from scrapy_dist.worker.waiting import later
 
 logger = logging.getLogger(__name__)
 
 LINGER = 0.025  # How long changes that nobody waits for may gather.
+FATAL = {
+    "lost": "redis_state_lost",
+    "broken": "exchange_failed",
+}  # Close reasons, by `Reply.stale`.
 _TICK = 0.1
 _LEAVE_TIMEOUT = 5
 
@@ -54,7 +58,7 @@ class Part:
 
 
 @contextmanager
-def refusals_logged() -> Iterator[None]:
+def refusals_logged(crawler: Crawler) -> Iterator[None]:
     """Around start-up: a refusal is one line in the log and a non-zero exit."""
     try:
         yield
@@ -62,6 +66,7 @@ def refusals_logged() -> Iterator[None]:
         logger.critical("%s", error)
         hide_traceback(error)
         fail_command()
+        abandon_opening(crawler)
         raise
 
 
@@ -151,7 +156,20 @@ class Member:
     def _set_timer(self, delay: float) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = later(delay, self._send)
+        self._timer = later(delay, self._send_guarded)
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        """A worker that has lost track must not go on renewing its leases."""
+        try:
+            yield
+        except Exception:
+            logger.exception("An exchange with Redis cannot be completed")
+            self._start_over(Reply(now=0, stale="broken"), [])
+
+    def _send_guarded(self) -> None:
+        with self._guard():
+            self._send()
 
     def _send(self, leaving: bool = False) -> None:
         if self._flight or not self.active:
@@ -176,16 +194,18 @@ class Member:
         self.link.send(batch)
 
     def _receive(self) -> None:
-        with suppress(Empty):  # `leave` has taken it.
+        with self._guard(), suppress(Empty):  # `leave` may have taken it.
             self._take_reply(self.link.replies.get_nowait())
         if self.active and not self._flight and self._due is not None:
             wait = self._due - time.monotonic()
-            self._send() if wait <= 0 else self._set_timer(wait)
+            self._send_guarded() if wait <= 0 else self._set_timer(wait)
 
     def _take_reply(self, reply: Reply) -> None:
         assert self._flight
         batch, commits, sent = self._flight
-        if reply.stale and not (batch.leave and reply.stale != "expelled"):
+        if reply.stale and not (
+            batch.leave and reply.stale != "expelled"
+        ):  # A leave may be repeated.
             self._start_over(reply, [] if reply.applied else commits)
         elif batch.leave:
             self.latest = reply
@@ -213,6 +233,7 @@ class Member:
                 " was reset. The crawl is NOT complete.",
                 address(self.store.client),
             )
+        if reply.stale in FATAL:
             fail_command()
             self._stop()
         else:
@@ -266,7 +287,7 @@ def any_member(crawler: Crawler) -> Member:
     """For components that also work under another scheduler, where no queue is shared."""
     if member := member_of(crawler):
         return member
-    with refusals_logged():
+    with refusals_logged(crawler):
         member = new_member(crawler)
         member.join(passive=True)
     return member

@@ -88,3 +88,13 @@ class BrokenStorage:
 
     def store(self, file):
         raise OSError("the bucket is gone")
+
+
+class BrokenLog(RFPDupeFilter):
+    """Leaves every duplicate for Redis to find, and then fails."""
+
+    def open(self):
+        self.crawler.dist_worker.filter.check = lambda request, **_: fingerprint(request)[:10]
+
+    def log(self, request, spider):
+        raise RuntimeError("the log is broken")

@@ -15,6 +15,7 @@ from scrapy_dist.store.failures import read_failures
 from scrapy_dist.store.status import read_status
 from tests.support.waiting import wait_for
 
+JOINED = "Crawled 0 pages"  # Logged once the scheduler is open.
 ROOT = Path(__file__).parents[2]
 
 
@@ -98,7 +99,7 @@ class Fleet:
         self.site.open.clear()
         workers = [self.start(spider, *extra, **options) for _ in range(count)]
         for worker in workers:
-            wait_for(lambda w=worker: "Spider opened" in w.log or not w.running)
+            wait_for(lambda w=worker: JOINED in w.log or not w.running)
         self.site.open.set()
         return workers
 

@@ -179,6 +179,13 @@ def around_close(
     engine.close_spider_async = close_spider_async
 
 
+def abandon_opening(crawler: Crawler) -> None:
+    """Older versions of Scrapy would try to close a spider whose scheduler was never built."""
+    engine: Any = crawler.engine
+    if engine._slot is None:
+        engine.spider = None
+
+
 def _is_rule_without_errback(spider: Any, request: Request) -> bool:
     """CrawlSpider gives every request an errback, which may lead nowhere."""
     return (

@@ -142,3 +142,14 @@ class TwoHostsInTurn(scrapy.Spider):
 
     def parse(self, response):
         pass
+
+
+class Prolific(base.Tree):
+    name = "prolific"
+    custom_settings = Unfiltered.custom_settings
+
+    async def parse(self, response):
+        for number in range(2500):
+            yield {"n": number}
+        while not os.path.exists(self.gate):
+            await sleep(0.01)
