@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+from collections import Counter
 from urllib.parse import urlsplit
 
 from tests.support.judge import each_once, paths
@@ -19,7 +20,7 @@ def test_failures_are_listed_with_their_reasons_and_can_be_retried(fleet, site):
     site.route = route
     fleet.redis.client.lpush("failing:start_urls", "not a url", "x" * (2**20 + 1))
     (worker,) = fleet.crawl(1, "failing")
-    assert "Failed requests: 9." in worker.log
+    assert "Failed requests: 10." in worker.log
 
     listed = fleet.command("dist", "failed", "failing", "--json").stdout
     failures = {
@@ -30,6 +31,7 @@ def test_failures_are_listed_with_their_reasons_and_can_be_retried(fleet, site):
         "/500?secret": "download",
         "/500?passed-on": "download",
         "/hangup": "download",
+        "/bad-slot": "download",
         "/404?errback": "callback",
         "/callback": "callback",
         "/pipeline": "pipeline",
@@ -53,8 +55,12 @@ def test_failures_are_listed_with_their_reasons_and_can_be_retried(fleet, site):
             f"Queued again: {count}." in fleet.command("dist", "retry", "failing", *filters).stdout
         )
     fleet.crawl(1, "failing", env={"MENDED": "1"})
-    assert site.counts() == {"/500": 1, "/500?secret": 1, "/500?passed-on": 1, "/callback": 1}
-    assert fleet.status("failing").failed == 5
+    # Older versions of Scrapy cannot fetch a URL with a password in it.
+    secret = site.counts()["/500?secret"]
+    assert site.counts() == Counter(
+        ["/500", "/500?passed-on", "/callback", *["/500?secret"] * secret]
+    )
+    assert fleet.status("failing").failed == 7 - secret
 
 
 def test_a_crawl_spider_without_an_errback_has_not_handled_a_failure(fleet, site):

@@ -134,7 +134,7 @@ class Dispatcher(Part):
             return
         took = (time.monotonic() - ticket.taken_at) * min(1, lane.permits / lane.active)
         quick = took < _QUICK
-        lane.slot_enforces = ticket.slot.concurrency if quick and ticket.slot else 0
+        lane.slot_enforces = ticket.slot_limit if quick else 0
         lane.active -= 1
         self._active -= 1
         self._pace.ended(lane.host, took, slow=ticket.slow)

@@ -1,5 +1,6 @@
 """What a held request leads to, kept until it can be committed with its acknowledgement."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 _MAX_PUSHES = 200
 MAX_ITEMS = 1000
 MAX_ITEM_BYTES = 8 * 2**20
+
+_LOGIN = re.compile(r"(?<=://)[^/]*@")
 
 
 def short_hash(*parts: bytes) -> bytes:
@@ -53,6 +56,8 @@ class Job:
 
     def fail(self, reason: str, error: BaseException | str, url: str) -> None:
         text = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
+        if login := _LOGIN.search(url):  # An error may quote it without the URL around it.
+            text = text.replace(login[0], "***@")
         self.failure = self.failure or (reason, text[:1000], url[:2000])
 
 
@@ -66,6 +71,7 @@ class Ticket:
     suspect: bool = False
     lane: "Lane | None" = None  # Set while it has a permit.
     slot: Any = None
+    slot_limit: int = 0
     taken_at: float = 0
     slow: bool = False  # Its host was known to be slow when it was let go.
     transferred: bool = False

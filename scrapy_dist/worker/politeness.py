@@ -92,7 +92,11 @@ class Pacer:
     def let_go(self, ticket: Ticket) -> None:
         assert ticket.lane
         if self._config.polite_fleet:
-            ticket.slot = self._downloader.slot(ticket.request)
+            try:
+                ticket.slot = self._downloader.slot(ticket.request)
+            except Exception:
+                return  # The downloader meets the same error, and fails the request.
+            ticket.slot_limit = self._downloader.enforced_limit(ticket.slot)
             if ticket.lane.delay:
                 waive_delay(ticket.slot)
                 ticket.slot.delay = ticket.lane.delay

@@ -22,6 +22,10 @@ class Downloader:
     def slot(self, request: Request) -> Slot:
         return self._downloader._get_slot(request)[1]
 
+    def enforced_limit(self, slot: Slot) -> int:
+        """0 for older slots, which can start all that waits in them at once."""
+        return slot.concurrency if hasattr(self._downloader, "_release_unstarted") else 0
+
     def on_transfer(
         self,
         starts: Callable[[Request, Slot], None],

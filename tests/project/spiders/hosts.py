@@ -48,6 +48,7 @@ class Failing(scrapy.Spider):
         for path in ("/500", "/404", "/hangup", "/callback", "/pipeline", "/dropped", "/fine"):
             yield scrapy.Request(SITE + path, self.page)
         yield scrapy.Request(SITE.replace("//", "//user:hunter2@") + "/500?secret", self.page)
+        yield scrapy.Request(f"{SITE}/bad-slot", self.page, meta={"download_slot": []})
         yield scrapy.Request(f"{SITE}/500?handled", self.page, errback=self.handle)
         yield scrapy.Request(f"{SITE}/500?passed-on", self.page, errback=self.pass_on)
         yield scrapy.Request(f"{SITE}/404?errback", self.page, errback=self.crash)
