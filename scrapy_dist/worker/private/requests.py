@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from scrapy import Request
+from scrapy.utils.httpobj import urlparse_cached
 
 _DEADLINE = "_delay_deadline"
 _VERBATIM = {"verbatim_url": True}
@@ -31,6 +32,13 @@ def rebuild(
     if _HAS_ID and ids[0] is not None:
         request._id, request.parent_id = ids
     return request  # type: ignore[no-any-return]
+
+
+def slot_key(request: Request) -> object:
+    """As the stock downloader's `get_slot_key`, where no downloader is running."""
+    slot = request.meta.get("download_slot")
+    chosen = slot is not None and slot != request.meta.get("_download_slot_stamp")
+    return slot if chosen else urlparse_cached(request).hostname or ""
 
 
 def take_delay(request: Request) -> float:
