@@ -40,10 +40,16 @@ class Keys:
     items: str
     seeds: tuple[str, ...]
     partition: int = 0
+    queue_name: str | None = None  # Tells apart crawls of one spider.
+    seen_name: str | None = None  # Crawls that give the same one share a seen-set.
 
     def __getitem__(self, name: str) -> str:
         # Quoted, so that spider "a:b" is not job "b" of spider "a" and no brace ends the tag.
         crawl = ":".join(quote(part, safe="") for part in (self.spider, self.job) if part)
+        if name == "seen" and self.seen_name:
+            crawl = "=" + quote(self.seen_name, safe="")
+        elif name != "seen" and self.queue_name:
+            crawl += "@" + quote(self.queue_name, safe="")
         return f"{self.prefix}:{{{crawl}:{self.partition}}}:{name}"
 
     def bell(self, worker: bytes) -> bytes:

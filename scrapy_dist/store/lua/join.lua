@@ -28,14 +28,30 @@ local function return_drawn_seeds()
   return #seeds < SEED_STEP
 end
 
+-- Crawls can share a seen-set. Its field `users` says of each, by its workers' key, whether it
+-- persists. A new run empties the set unless another crawl is running or wants it kept.
+local function renew_seen()
+  local stored = call('HGET', K.seen, 'users')
+  local users = stored and unpack_(stored) or {}
+  local keep = input.persist and not input.flush
+  users[K.workers] = nil
+  for workers, persists in pairs(users) do
+    keep = keep or persists and not input.flush or call('ZCOUNT', workers, now, '+inf') > 0
+  end
+  users[K.workers] = input.persist
+  if not keep then call('UNLINK', K.seen) end
+  call('HSET', K.seen, 'users', pack(users))
+end
+
 local function start_run(keep)
+  renew_seen()
   local old = crawl or {tick = 0, failed = 0, failed_bytes = 0, failed_dropped = 0}
   if not keep then
     call('UNLINK', K.workers, K.members, K.hungry, K.held, K.parked, K.queue, K.delayed, K.hosts,
-      K.ready, K.resting, K.permits, K.seen, K.provisional, K.cookies, K.cookie_log, K.drawn)
+      K.ready, K.resting, K.permits, K.provisional, K.cookies, K.cookie_log, K.drawn)
     crawl = {
       tick = old.tick, failed = old.failed, failed_bytes = old.failed_bytes,
-      failed_dropped = old.failed_dropped, seen = {0, 1}, queued = 0, delayed = 0, drawn = 0,
+      failed_dropped = old.failed_dropped, queued = 0, delayed = 0, drawn = 0,
       cookie_version = 0, limits_version = 0,
     }
   end
@@ -43,7 +59,7 @@ local function start_run(keep)
   call('HSET', K.meta, 'format', FORMAT)
   crawl.run, crawl.started = max(floor(now * 1000), (old.run or 0) + 1), now
   crawl.bot, crawl.arguments = input.bot, input.arguments
-  crawl.marks, crawl.tallies, crawl.feeds = {0, 1}, {}, {}
+  crawl.tallies, crawl.feeds = {}, {}
   crawl.start_done, crawl.start_position, crawl.start_digest = false, 0, nil
   crawl.ended, crawl.leader = nil, nil
 end

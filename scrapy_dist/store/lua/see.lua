@@ -10,7 +10,6 @@ local field = input.worker .. ':seen'
 local last = call('HGET', K.members, field)
 last = last and unpack_(last)
 if last and last[1] == input.number then return last[2] end
-local seen = packed_add(K.seen, crawl.seen, input.fingerprint) and 0 or 1
+local seen = was_seen(input.fingerprint, true) and 1 or 0
 call('HSET', K.members, field, pack({input.number, seen}))
-save_crawl()
 return seen

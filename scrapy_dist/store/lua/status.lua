@@ -1,6 +1,7 @@
 #!lua flags=no-writes
 -- Reads the state of a crawl. No input. Result: a table, empty if there is no crawl.
 --include crawl
+--include packed_set
 
 local seeds = 0
 for at = FIRST_SEED_KEY, #KEYS do
@@ -16,6 +17,6 @@ for _, worker in ipairs(live_workers()) do
 end
 return pack({
   seeds = seeds, workers = workers, ended = crawl.ended, idle = crawl.idle_since ~= nil,
-  queued = crawl.queued + crawl.delayed, in_flight = call('HLEN', K.held), seen = crawl.seen[1],
-  failed = crawl.failed, failed_dropped = crawl.failed_dropped,
+  queued = crawl.queued + crawl.delayed, in_flight = call('HLEN', K.held),
+  seen = packed_size(K.seen)[1], failed = crawl.failed, failed_dropped = crawl.failed_dropped,
 })

@@ -10,10 +10,10 @@ end
 
 local function mark_is_new(mark, own_mark, flags)
   local again = own_mark ~= '' and crawl.leader == me
-    and not packed_add(K.marks, crawl.marks, own_mark)
+    and not packed_add(K.marks, own_mark)
   if again then return has(flags, REPEATABLE) end
-  if has(flags, REMEMBER) then return packed_add(K.marks, crawl.marks, mark) end
-  return not packed_find(K.marks, crawl.marks, mark)
+  if has(flags, REMEMBER) then return packed_add(K.marks, mark) end
+  return not packed_find(K.marks, mark)
 end
 
 -- A reservation lasts as long as its worker, so a death needs no cleaning up.
@@ -26,10 +26,8 @@ local function judge(fingerprint, mark, own_mark, flags)
   if mark ~= '' and not mark_is_new(mark, own_mark, flags) then return ALREADY_SENT end
   if fingerprint == '' then return nil end
   if is_reserved(fingerprint) then return RESERVED end
-  if not has(flags, PROVISIONAL) then
-    return not packed_add(K.seen, crawl.seen, fingerprint) and DUPLICATE
-  end
-  if packed_find(K.seen, crawl.seen, fingerprint) then return DUPLICATE end
+  if was_seen(fingerprint, not has(flags, PROVISIONAL)) then return DUPLICATE end
+  if not has(flags, PROVISIONAL) then return nil end
   call('HSET', K.provisional, fingerprint, me)
   crawl.has_provisional = true
 end
@@ -54,8 +52,15 @@ end
 
 -- The local request is done. Unless it `counts` as seen, it can be made again.
 function ops.settle(fingerprint, counts)
-  if counts then packed_add(K.seen, crawl.seen, fingerprint) end
+  if counts then was_seen(fingerprint, true) end
   call('HDEL', K.provisional, fingerprint)
+end
+
+-- Keys made from scrapy-redis's fingerprints, and marks of what it has done.
+function ops.inherit(keys, marks)
+  if #keys > 0 then call('HSET', K.seen, 'inherited', '1') end
+  for _, key in ipairs(keys) do packed_add(K.seen, key) end
+  for _, mark in ipairs(marks) do packed_add(K.marks, mark) end
 end
 
 -- `key` is for a list other than the crawl's own.

@@ -1,6 +1,15 @@
 -- A set of 10-byte keys, packed many to a field of one hash. It grows by linear hashing: one
--- field is split at a time, so no insert is slow. `size` is {count, fields}, kept by the caller.
+-- field is split at a time, so no insert is slow. The field `size` holds {count, fields}.
 local KEY_SIZE, KEYS_PER_FIELD = 10, 48
+local packed_sizes = {}
+
+local function packed_size(name)
+  if not packed_sizes[name] then
+    local stored = call('HGET', name, 'size')
+    packed_sizes[name] = stored and unpack_(stored) or {0, 1}
+  end
+  return packed_sizes[name]
+end
 
 local function packed_field(size, key)
   local _, bits = math.frexp(size[2])
@@ -11,8 +20,8 @@ local function packed_field(size, key)
 end
 
 -- Returns the key's position or nil, its field, and what the field holds.
-local function packed_find(name, size, key)
-  local field = packed_field(size, key)
+local function packed_find(name, key)
+  local field = packed_field(packed_size(name), key)
   local keys = call('HGET', name, field) or ''
   local at = keys:find(key, 1, true)
   while at and at % KEY_SIZE ~= 1 do
@@ -30,16 +39,29 @@ local function packed_split(name, size)
     local side = struct.unpack('>I4', keys, at) % 2 ^ bits == old and stay or move
     side[#side + 1] = keys:sub(at, at + KEY_SIZE - 1)
   end
-  call('HSET', name, digits(new), table.concat(move), digits(old), table.concat(stay))
   size[2] = new + 1
+  call('HSET', name, digits(new), table.concat(move), digits(old), table.concat(stay),
+    'size', pack(size))
 end
 
 -- Returns whether the key is new.
-local function packed_add(name, size, key)
-  local at, field, keys = packed_find(name, size, key)
+local function packed_add(name, key)
+  local at, field, keys = packed_find(name, key)
   if at then return false end
-  call('HSET', name, field, keys .. key)
+  local size = packed_size(name)
   size[1] = size[1] + 1
+  call('HSET', name, field, keys .. key, 'size', pack(size))
   if size[1] > size[2] * KEYS_PER_FIELD then packed_split(name, size) end
   return true
+end
+
+-- Whether a request is in the seen-set. If not, it can `add` it. After a migration its fingerprint
+-- goes on with the keys that scrapy-redis would have given it, which are only looked up.
+local function was_seen(fingerprint, add)
+  for at = KEY_SIZE + 1, #fingerprint, KEY_SIZE do
+    if packed_find(K.seen, fingerprint:sub(at, at + KEY_SIZE - 1)) then return true end
+  end
+  local key = fingerprint:sub(1, KEY_SIZE)
+  if add then return not packed_add(K.seen, key) end
+  return packed_find(K.seen, key) ~= nil
 end
