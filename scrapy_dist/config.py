@@ -1,12 +1,15 @@
 """The settings, read and checked once."""
 
+import codecs
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
 from scrapy.settings import BaseSettings
 
+from scrapy_dist import defaults
 from scrapy_dist.errors import DistError
 from scrapy_dist.store.keys import Keys
 
@@ -30,6 +33,8 @@ _OUR_SETTINGS = (
 class Config:
     keys: Keys
     seed_type: str
+    seed_encoding: str
+    seed_batch: int | None  # Seeds under way for each worker, if the spider sets that.
     worker_timeout: float
     keep_alive: bool
     max_idle_time: float
@@ -56,6 +61,8 @@ def read_config(settings: BaseSettings, name: str, spider: Any = None) -> Config
     return Config(
         keys=_keys(settings, name, seed_key),
         seed_type=_seed_type(settings),
+        seed_encoding=_seed_encoding(settings, spider),
+        seed_batch=_seed_batch(settings, spider),
         worker_timeout=number(settings, "DIST_WORKER_TIMEOUT", 15, minimum=1),
         keep_alive=flag(settings, "DIST_KEEP_ALIVE", waits),
         max_idle_time=max_idle_time,
@@ -99,10 +106,27 @@ def choice(settings: BaseSettings, name: str, *allowed: str) -> str:
 
 def _refuse_misspellings(settings: BaseSettings) -> None:
     # Only near misses: a project may have DIST_ settings of its own.
-    for name in map(str, settings):
-        if name.startswith("DIST_") and name not in _OUR_SETTINGS:
-            for meant in get_close_matches(name, _OUR_SETTINGS, n=1, cutoff=0.85):
-                raise DistError(f"{name} is not a setting. Did you mean {meant}?")
+    ours = {name.removeprefix("DIST_") for name in _OUR_SETTINGS}
+    given = {name[5:] for name in map(str, settings) if name.startswith("DIST_")}
+    for name in given - ours:
+        for meant in get_close_matches(name, ours - given, n=1, cutoff=0.85):
+            raise DistError(f"DIST_{name} is not a setting. Did you mean DIST_{meant}?")
+
+
+def _seed_encoding(settings: BaseSettings, spider: Any) -> str:
+    given = getattr(spider, "redis_encoding", None) or settings.get("REDIS_ENCODING")
+    try:
+        return codecs.lookup(given or defaults.REDIS_ENCODING).name
+    except (LookupError, TypeError):
+        raise DistError(f"REDIS_ENCODING or redis_encoding is no encoding: {given!r}.") from None
+
+
+def _seed_batch(settings: BaseSettings, spider: Any) -> int | None:
+    default = settings.getint("CONCURRENT_REQUESTS")
+    given = getattr(spider, "redis_batch_size", None)
+    if given in (None, default):
+        return None
+    return int(number({"redis_batch_size": given}, "redis_batch_size", 1, minimum=1))
 
 
 def _seed_type(settings: BaseSettings) -> str:
@@ -115,26 +139,50 @@ def _keys(settings: BaseSettings, name: str, seed_key: Any) -> Keys:
     prefix = settings.get("DIST_PREFIX", "dist")
     if not isinstance(prefix, str) or not prefix or {"{", "}"} & set(prefix):
         raise DistError(f"DIST_PREFIX must be a text without braces, not {prefix!r}.")
-    job = None if settings.get("DIST_JOB") in (None, "") else str(settings["DIST_JOB"])
-
-    def key(setting: str, suffix: str, template: Any = None) -> str:
-        template = template or settings.get(setting)
-        if not template:
-            return ":".join(part for part in (name, job, suffix) if part)
-        try:
-            return str(template % {"name": name, "spider": name})
-        except (KeyError, TypeError, ValueError):
-            raise DistError(
-                f"{setting} must be a text that may hold %(name)s or %(spider)s, not {template!r}."
-            ) from None
-
-    seed_keys = seed_key if seed_key and isinstance(seed_key, list | tuple) else [seed_key]
-    seed_setting = "redis_key" if seed_key else "REDIS_START_URLS_KEY"
+    queue, seen = scrapy_redis_keys(settings, name)
+    usual_queue, usual_seen = scrapy_redis_keys(BaseSettings(), name)
     return Keys(
         prefix=prefix,
         spider=name,
-        job=job,
-        stats=key("STATS_KEY", "stats"),
-        items=key("REDIS_ITEMS_KEY", "items"),
-        seeds=tuple(key(seed_setting, "start_urls", template) for template in seed_keys),
+        job=_job(settings),
+        stats=_public_key(settings, name, "STATS_KEY", "stats"),
+        items=_public_key(settings, name, "REDIS_ITEMS_KEY", "items"),
+        seeds=seed_keys(settings, name, seed_key),
+        queue_name=None if queue == usual_queue else queue,
+        seen_name=None if seen == usual_seen else seen,
     )
+
+
+def seed_keys(settings: BaseSettings, name: str, redis_key: Any) -> tuple[str, ...]:
+    if not redis_key:
+        return (_public_key(settings, name, "REDIS_START_URLS_KEY", "start_urls"),)
+    templates = redis_key if isinstance(redis_key, list | tuple) else [redis_key]
+    return tuple(fill_key("redis_key", template, name) for template in templates)
+
+
+def scrapy_redis_keys(settings: BaseSettings, name: str) -> tuple[str, str]:
+    """Where scrapy-redis would keep the queue and the seen-set."""
+    queue, seen = (
+        fill_key(setting, settings.get(setting) or getattr(defaults, setting), name)
+        for setting in ("SCHEDULER_QUEUE_KEY", "SCHEDULER_DUPEFILTER_KEY")
+    )
+    return queue, seen
+
+
+def fill_key(setting: str, template: Any, name: str) -> str:
+    if isinstance(template, str) and template.strip():
+        with suppress(KeyError, TypeError, ValueError):
+            return template % {"name": name, "spider": name} if "%(" in template else template
+    raise DistError(
+        f"{setting} must be a text that may hold %(name)s or %(spider)s, not {template!r}."
+    )
+
+
+def _job(settings: BaseSettings) -> str | None:
+    return None if settings.get("DIST_JOB") in (None, "") else str(settings["DIST_JOB"])
+
+
+def _public_key(settings: BaseSettings, name: str, setting: str, suffix: str) -> str:
+    if template := settings.get(setting):
+        return fill_key(setting, template, name)
+    return ":".join(part for part in (name, _job(settings), suffix) if part)

@@ -15,6 +15,7 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 from scrapy.utils.project import data_path
 
+from scrapy_dist import defaults
 from scrapy_dist.config import flag, number
 from scrapy_dist.embedded.server import embedded_socket
 from scrapy_dist.errors import DistError
@@ -41,7 +42,18 @@ def is_embedded(settings: BaseSettings) -> bool:
 
 def get_redis_from_settings(settings: BaseSettings) -> Redis:
     """A synchronous client for the project's own use."""
-    return _client(settings, {})
+    own = {"encoding": settings["REDIS_ENCODING"]} if settings.get("REDIS_ENCODING") else {}
+    if flag(settings, "REDIS_DECODE_RESPONSES"):
+        own["decode_responses"] = True
+    return _client(settings, own)
+
+
+from_settings = get_redis_from_settings
+
+
+def get_redis(url: str | None = None, redis_cls: Any = Redis, **params: Any) -> Redis:
+    client: Redis = redis_cls(**params) if url is None else _from_url(redis_cls, url, params)
+    return client
 
 
 def store_client(settings: BaseSettings) -> Redis:
@@ -84,7 +96,7 @@ def _data_directory() -> Path:
 
 def _client(settings: BaseSettings, overrides: dict[str, Any]) -> Redis:
     try:
-        params = dict(settings.getdict("REDIS_PARAMS"))
+        params = defaults.REDIS_PARAMS | settings.getdict("REDIS_PARAMS")
     except (ValueError, TypeError):
         raise DistError("REDIS_PARAMS must be a dict.") from None
     if is_embedded(settings):
@@ -92,13 +104,18 @@ def _client(settings: BaseSettings, overrides: dict[str, Any]) -> Redis:
     if settings.get("REDIS_HOST"):
         params["host"] = settings["REDIS_HOST"]
     for setting, param in (("REDIS_PORT", "port"), ("REDIS_DB", "db")):
-        if settings.get(setting) is not None:
+        if settings.get(setting) not in (None, ""):
             params[param] = int(number(settings, setting, 0))
     url = settings.get("REDIS_URL", params.pop("url", None))
-    redis_cls = load_object(params.pop("redis_cls", Redis))
+    if not url and "host" in params:
+        url = None
+    try:
+        redis_cls = load_object(params.pop("redis_cls", defaults.REDIS_CLS))
+    except (ImportError, NameError, TypeError, ValueError) as error:
+        raise DistError(f"Cannot load the redis_cls of REDIS_PARAMS: {error}") from None
     params |= overrides
     try:
-        client: Redis = redis_cls(**params) if url is None else _from_url(redis_cls, url, params)
+        client = get_redis(url, redis_cls, **params)
         # A connection is built, and its options checked, only when first needed.
         client.connection_pool.connection_class(**client.connection_pool.connection_kwargs)
     except (TypeError, RedisError) as error:

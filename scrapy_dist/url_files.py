@@ -32,8 +32,11 @@ class _Table(NamedTuple):
     skip: int  # Lines down to the header.
 
 
-def read_seeds(source: str, column: str | None = None) -> Iterator[SeedLine]:
-    """Streams a UTF-8 file, or standard input for "-". `column` is the URL column's heading."""
+def read_seeds(source: str, column: str | None = None, raw: bool = False) -> Iterator[SeedLine]:
+    """Streams a UTF-8 file, or standard input for "-".
+
+    `column` is the URL column's heading. With `raw`, each line that is not empty is a good seed.
+    """
     name = "standard input" if source == "-" else source
     try:
         with open(
@@ -43,9 +46,18 @@ def read_seeds(source: str, column: str | None = None) -> Iterator[SeedLine]:
             closefd=source != "-",
         ) as file:
             head = list(islice(file, _HEAD_LINES))
-            yield from _read(name, head, chain(head, file), column)
+            if "\0" in "".join(head[:5]):
+                raise DistError(f"{name} is not UTF-8 text. Save it as UTF-8 text or as CSV UTF-8.")
+            lines = chain(head, file)
+            yield from raw_lines(lines) if raw else _read(name, head, lines, column)
     except OSError as error:
         raise DistError(f"Cannot read {name}: {error.strerror}.") from None
+
+
+def raw_lines(lines: Iterable[str]) -> Iterator[SeedLine]:
+    for number, line in enumerate(lines, 1):
+        if text := line.strip():
+            yield SeedLine(number, text.encode(errors="surrogateescape"), "")
 
 
 def seed_line(number: int, text: str) -> SeedLine:
@@ -64,8 +76,6 @@ def _read(
     name: str, head: list[str], lines: Iterable[str], column: str | None
 ) -> Iterator[SeedLine]:
     first = next((text for line in head if (text := line.strip()) and text[0] != "#"), "")
-    if "\0" in "".join(head[:5]):
-        raise DistError(f"{name} is not UTF-8 text. Save it as UTF-8 text or as CSV UTF-8.")
     if first == "{" or re.match(r'\[\s*($|["{])', first):
         raise DistError(
             f"{name} is one JSON document, but each line must be a seed."

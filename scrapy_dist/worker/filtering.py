@@ -10,6 +10,7 @@ from scrapy.utils.request import RequestFingerprinter
 
 from scrapy_dist.worker.fingerprints import is_plain, plain_fingerprint
 from scrapy_dist.worker.jobs import short_hash
+from scrapy_dist.worker.renamed import former_fingerprints, overrides
 
 logger = logging.getLogger(__name__)
 
@@ -51,21 +52,22 @@ class RecentSet:
 class SharedFilter(BaseDupeFilter):
     """The base of filters that leave the decision to the seen-set in Redis."""
 
-
-def _overrides(instance: object, name: str) -> bool:
-    """Whether the method is the project's own, and not Scrapy's or ours."""
-    module = getattr(getattr(type(instance), name, None), "__module__", "scrapy.")
-    return not module.startswith(("scrapy.", "scrapy_dist."))
+    in_scheduler = False  # Our scheduler checks the seen-set on its behalf.
+    consulted = False  # The base `request_seen` has been called.
+    former_version: int | None = None  # Makes the base `request_fingerprint` give scrapy-redis's.
 
 
 class Filter:
     def __init__(self, crawler: Crawler, dupefilter: Any) -> None:
         self._crawler = crawler
         self._dupefilter = dupefilter
+        if isinstance(dupefilter, SharedFilter):
+            dupefilter.in_scheduler = True
         self._known = RecentSet()
-        self._vetoes = _overrides(dupefilter, "request_seen")
-        self._own_fingerprint = _overrides(dupefilter, "request_fingerprint")
-        self.logs_its_own_way = _overrides(dupefilter, "log")
+        self.inherited = False  # The seen-set holds fingerprints of scrapy-redis's.
+        self._vetoes = overrides(dupefilter, "request_seen")
+        self._own_fingerprint = overrides(dupefilter, "request_fingerprint")
+        self.logs_its_own_way = overrides(dupefilter, "log")
         self.shared = isinstance(dupefilter, SharedFilter) or (
             type(dupefilter).request_seen is RFPDupeFilter.request_seen
         )
@@ -95,13 +97,21 @@ class Filter:
             if remember and self._known.see(request.url):
                 return None
             fingerprint = shorten(plain_fingerprint(request).hex())
-        elif self._vetoes and self._dupefilter.request_seen(request):
+        elif self._vetoes and self._is_vetoed(request):
             return None
-        elif self.shared:
+        elif self.shared and (not self._vetoes or self._dupefilter.consulted):
             fingerprint = self.fingerprint(request)
         else:
             return b""
-        return None if remember and self._known.see(fingerprint) else fingerprint
+        if remember and self._known.see(fingerprint):
+            return None
+        return fingerprint + aliases(self._dupefilter, request) if self.inherited else fingerprint
+
+    def _is_vetoed(self, request: Request) -> bool:
+        # An override that answers without asking its parent has the last word, as in Scrapy.
+        if self.shared:
+            self._dupefilter.consulted = False
+        return bool(self._dupefilter.request_seen(request))
 
     def fingerprint(self, request: Request) -> bytes:
         if self._own_fingerprint:
@@ -119,6 +129,22 @@ class Filter:
         self._dupefilter.log(request, self._crawler.spider)
 
 
-def shorten(fingerprint: str | bytes) -> bytes:
+def aliases(dupefilter: Any, request: Request) -> bytes:
+    """The keys under which a migrated seen-set may hold the request."""
+    formers = former_fingerprints(request)
+    if not isinstance(dupefilter, SharedFilter) or not overrides(dupefilter, "request_fingerprint"):
+        return b"".join(map(shorten, formers))
+    # The override may change the request before it asks its parent, or the answer afterwards.
+    keys = b""
+    try:
+        for version in range(len(formers)):
+            dupefilter.former_version = version
+            keys += shorten(dupefilter.request_fingerprint(request))  # type: ignore[attr-defined]
+    finally:
+        dupefilter.former_version = None
+    return keys
+
+
+def shorten(fingerprint: object) -> bytes:
     """A custom fingerprint may have any length, and need not be evenly spread."""
-    return short_hash(fingerprint.encode() if isinstance(fingerprint, str) else fingerprint)
+    return short_hash(fingerprint if isinstance(fingerprint, bytes) else str(fingerprint).encode())

@@ -20,6 +20,7 @@ from scrapy_dist.worker.outbox import Commit, OnVerdict
 from scrapy_dist.worker.politeness import host_name
 from scrapy_dist.worker.private.downloader import Downloader
 from scrapy_dist.worker.private.requests import take_delay
+from scrapy_dist.worker.renamed import queue_class_order
 from scrapy_dist.worker.waiting import later
 
 logger = logging.getLogger(__name__)
@@ -32,8 +33,10 @@ def identity(request: Request) -> bytes:
     return short_hash(f"{request.method} {request.url} ".encode(errors="replace"), request.body)
 
 
-def _orders(settings: BaseSettings) -> tuple[Order, Order]:
+def queue_orders(settings: BaseSettings) -> tuple[Order, Order]:
     """For ordinary requests and for start requests."""
+    if chosen := queue_class_order(settings):
+        return chosen, chosen
 
     def is_fifo(name: str) -> bool:
         return "fifo" in str(settings.get(name)).lower()
@@ -66,7 +69,7 @@ class Intake(Part):
         self._codec = codec
         self._filter = filter_
         self._downloader = downloader
-        self._order, self._start_order = _orders(member.crawler.settings)
+        self._order, self._start_order = queue_orders(member.crawler.settings)
         self._warned = False
         self._next_orphan = -1  # Redis numbers its own leases upwards.
         self._from_handlers: deque[Push] = deque(maxlen=_REMEMBERED_FROM_HANDLERS)

@@ -6,7 +6,9 @@ from collections.abc import AsyncIterator, Iterable
 from contextvars import ContextVar
 from typing import Any
 
+from itemadapter import is_item
 from scrapy import Request
+from scrapy.exceptions import CloseSpider
 from scrapy.utils.defer import deferred_from_coro
 
 from scrapy_dist.store.messages import Batch, Reply
@@ -15,7 +17,7 @@ from scrapy_dist.worker.jobs import Job, Ledger
 from scrapy_dist.worker.listeners import Listener, wait_for_seeds
 from scrapy_dist.worker.member import Member, Part
 from scrapy_dist.worker.private.engine import Engine
-from scrapy_dist.worker.seed_format import seed_request
+from scrapy_dist.worker.seed_format import BadSeed, check_meta, seed_request
 from scrapy_dist.worker.waiting import from_thread
 
 logger = logging.getLogger(__name__)
@@ -61,12 +63,15 @@ class Seeds(Part):
             batch.want_seeds = min(capacity + self._look_ahead // 4, _MAX_DRAW)
             workers = max(self._member.latest.workers, 1)
             batch.seed_backlog = 2 * capacity * workers + self._look_ahead
+            if size := self._member.config.seed_batch:
+                batch.want_seeds, batch.seed_backlog = min(size, _MAX_DRAW), size * workers
 
     def apply(self, batch: Batch, reply: Reply) -> None:
         if not batch.want_seeds:
             return
         if reply.wrong_seed_key and reply.wrong_seed_key != self._wrong_key:
-            _explain_wrong_type(*reply.wrong_seed_key, batch.seed_type)
+            key, found = (part.decode() for part in reply.wrong_seed_key)
+            logger.error("%s", wrong_type_message(key, found, batch.seed_type))
         self._wrong_key = reply.wrong_seed_key
         if not reply.seeds_left:
             self._waiting, self._look_ahead = False, 0
@@ -100,9 +105,13 @@ class Seeds(Part):
             self._current.set(job)
             try:
                 await self._schedule(job, data)
+            except CloseSpider as closing:
+                self._engine.close(closing.reason or "cancelled")
             except Exception as error:
-                text = data.decode(errors="replace")
-                logger.error("Bad seed %r: %s", text[:200], error)
+                text = data.decode(self._member.config.seed_encoding, errors="replace")
+                # JSON may hold cookies and tokens, and a URL a password.
+                shown = "" if "{" in text or "@" in text else f" {text[:200]!r}"
+                logger.error("Bad seed%s: %s", shown, error, exc_info=type(error) is not BadSeed)
                 job.fail("bad_seed", error, text)
             self._ledger.release(job)
 
@@ -122,21 +131,22 @@ class Seeds(Part):
         spider = self._member.crawler.spider
         assert spider
         make = getattr(spider, "make_request_from_data", None)
-        made = make(data) if make else seed_request(spider, data)
-        for output in made if isinstance(made, Iterable) and not isinstance(made, dict) else [made]:
+        made = make(data) if make else seed_request(spider, data, self._member.config.seed_encoding)
+        copies_meta = getattr(make, "__module__", "") == "scrapy_redis.spiders"
+        for output in made if isinstance(made, Iterable) and not is_item(made) else [made]:
+            if copies_meta:
+                check_meta(output.meta)
             yield output
 
 
-def _explain_wrong_type(key: bytes, found: bytes, expected: str) -> None:
+def wrong_type_message(key: str, found: str, expected: str) -> str:
     fixes = {
-        b"list": "unset REDIS_START_URLS_AS_SET and REDIS_START_URLS_AS_ZSET",
-        b"set": "set REDIS_START_URLS_AS_SET = True",
-        b"zset": "set REDIS_START_URLS_AS_ZSET = True",
+        "list": ", or unset REDIS_START_URLS_AS_SET and REDIS_START_URLS_AS_ZSET",
+        "set": ", or set REDIS_START_URLS_AS_SET = True",
+        "zset": ", or set REDIS_START_URLS_AS_ZSET = True and not REDIS_START_URLS_AS_SET",
     }
     command = {"list": "LPUSH", "set": "SADD", "zset": "ZADD"}[expected]
-    fix = f"Delete it and add seeds with {command}"
-    logger.error(
-        "The seed key %r is a %s, not a %s, so its seeds are not read. %s.",
-        *(key.decode(), found.decode(), expected),
-        f"{fix}, or {fixes[found]}" if found in fixes else fix,
+    return (
+        f"The seed key {key!r} is a {found}, not a {expected}, so its seeds are not read."
+        f" Delete it and add seeds with {command}{fixes.get(found, '')}."
     )

@@ -5,6 +5,7 @@ import time
 
 from redis.exceptions import RedisError
 
+from scrapy_dist.store.inheritance import has_inherited_seen
 from scrapy_dist.worker.filtering import RecentSet
 from scrapy_dist.worker.member import Member
 
@@ -19,6 +20,7 @@ class StandaloneFilter:
     def __init__(self, member: Member | None) -> None:
         self._member = member
         self._known = RecentSet()
+        self.inherited = bool(member and has_inherited_seen(member.store))
         self._calls = 0
         self._failed_at: float | None = None
 

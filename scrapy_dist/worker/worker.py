@@ -35,6 +35,7 @@ from scrapy_dist.worker.politeness import Brake, limit_terms
 from scrapy_dist.worker.private.downloader import Downloader
 from scrapy_dist.worker.private.engine import Engine
 from scrapy_dist.worker.private.output import schedule_requests_together
+from scrapy_dist.worker.renamed import take_over
 from scrapy_dist.worker.seeds import Seeds
 from scrapy_dist.worker.shortcuts import EarlyDrop
 from scrapy_dist.worker.start import Start
@@ -50,7 +51,7 @@ class Worker(Part):
         spider = crawler.spider
         assert spider
         self._engine = engine = Engine(crawler)
-        self._codec = Codec(spider, Classes(_registered_types(crawler.settings)))
+        self._codec = Codec(spider, Classes(registered_types(crawler.settings)))
         self.member = member = new_member(crawler)
         spider.dist_worker = member.name  # type: ignore[attr-defined]
         self._targets = FeedTargets(crawler)
@@ -72,6 +73,7 @@ class Worker(Part):
         self._ledger = ledger = Ledger(member, feeds)
         self._dispatcher = dispatcher = Dispatcher(member, engine, ledger, self._unpack)
         self.filter = Filter(crawler, dupefilter)
+        self.filter.inherited = member.active and take_over(member, dupefilter, admission)
         self._intake = Intake(member, ledger, dispatcher, self._codec, self.filter, downloader)
         self._start = Start(member, engine, ledger, self._intake, current)
         self._ending = Ending(member, engine, self._intake, ended=admission.detail)
@@ -160,7 +162,7 @@ async def _nothing(start: AsyncIterator[Any]) -> AsyncIterator[Any]:
     yield
 
 
-def _registered_types(settings: BaseSettings) -> list[type]:
+def registered_types(settings: BaseSettings) -> list[type]:
     types = []
     for entry in settings.getlist("DIST_TYPES"):
         try:
