@@ -43,7 +43,10 @@ class Command(ScrapyCommand):
             module.add_arguments(parser)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        if args:
+        # argparse leaves over the URLs that come after an option.
+        if hasattr(opts, "urls") and not any(word.startswith("-") for word in args):
+            opts.urls += args
+        elif args:
             raise UsageError(f"unrecognized arguments: {' '.join(args)}")
         try:
             self.exitcode = import_module(f"scrapy_dist.cli.{opts.verb}").run(self.settings, opts)
