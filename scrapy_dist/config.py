@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
 
 from scrapy_dist import defaults
 from scrapy_dist.errors import DistError
@@ -51,6 +52,7 @@ def read_config(settings: BaseSettings, name: str, spider: Any = None) -> Config
     _refuse_misspellings(settings)
     choice(settings, "DIST_SEEN", "exact")
     choice(settings, "DIST_PARTITIONS", "1")
+    queue_class(settings)
     seed_key = getattr(spider, "redis_key", None)
     idle_time = getattr(spider, "max_idle_time", None)
     if idle_time is None:
@@ -111,6 +113,19 @@ def _refuse_misspellings(settings: BaseSettings) -> None:
     for name in given - ours:
         for meant in get_close_matches(name, ours - given, n=1, cutoff=0.85):
             raise DistError(f"DIST_{name} is not a setting. Did you mean DIST_{meant}?")
+
+
+def queue_class(settings: BaseSettings) -> Any:
+    given = settings.get("SCHEDULER_QUEUE_CLASS")
+    if isinstance(given, str):  # scrapy-redis itself need not be installed.
+        given = given.replace("scrapy_redis.queue.", "scrapy_dist.queue.")
+    try:
+        cls = load_object(given) if given else None
+    except (ImportError, NameError, TypeError, ValueError) as error:
+        raise DistError(f"Cannot load SCHEDULER_QUEUE_CLASS: {error}") from None
+    if cls and not isinstance(cls, type):
+        raise DistError(f"SCHEDULER_QUEUE_CLASS must be a class, not {given!r}.")
+    return cls
 
 
 def _seed_encoding(settings: BaseSettings, spider: Any) -> str:

@@ -8,15 +8,13 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from scrapy_dist.errors import DistError
-from scrapy_dist.worker.seed_format import BadSeed, parse_seed
+from scrapy_dist.worker.seed_format import ORDINARY_URL, BadSeed, parse_seed
 
 _HEAD_LINES = 200  # The layout is judged by these.
 _DELIMITERS = "\t,;|"
 _URL_START = re.compile(r"\s*[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _URL_HEADING = re.compile(r"((start|seed)[ _-]?)?urls?")
 _OTHER_HEADING = re.compile(r"(\w+[ _-]?)?(url|uri|link|href|site|page|seed|address)(e?s)?")
-# Most seeds are like this, and need none of the slower checks.
-_ORDINARY_URL = re.compile(r"https?://[a-zA-Z0-9.-]+(:[1-9][0-9]{0,3})?(/[!-~]{0,2000})?")
 
 
 class SeedLine(NamedTuple):
@@ -62,7 +60,7 @@ def raw_lines(lines: Iterable[str]) -> Iterator[SeedLine]:
 
 def seed_line(number: int, text: str) -> SeedLine:
     text = text.strip()
-    if _ORDINARY_URL.fullmatch(text):
+    if ORDINARY_URL.fullmatch(text):
         return SeedLine(number, text.encode(), "")
     data = text.encode(errors="surrogateescape")
     try:

@@ -45,10 +45,11 @@ class Converter:
         self._order, self._start_order = queue_orders(settings)
         self._copies: Counter[bytes] = Counter()
         dupefilter = load_object(settings["DUPEFILTER_CLASS"])
+        self.own_filter = overrides(dupefilter, "request_seen")
         self._knows_fingerprints = (
             load_object(settings["REQUEST_FINGERPRINTER_CLASS"]) is RequestFingerprinter
             and not overrides(dupefilter, "request_fingerprint")
-            and not overrides(dupefilter, "request_seen")
+            and not self.own_filter
         )
 
     def convert(self, pickled: bytes) -> tuple[Request, Push]:

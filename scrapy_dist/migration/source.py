@@ -13,12 +13,13 @@ _SEEN_STEP = 2000
 
 
 class Source:
-    def __init__(self, client: Redis, queue: str, seen: str) -> None:
+    def __init__(self, client: Redis, queue: str, seen: str, *, own_filter: bool) -> None:
+        """`own_filter`: the project may keep something else at `seen`, and go on using it."""
         self._client: Any = client
         self._queue = queue
         self._seen = seen
         self._is_list = self._type(queue, b"list", b"zset") == b"list"
-        self._type(seen, b"set")
+        self._is_set = self._type(seen, b"set", lenient=own_filter) == b"set"
         self.queued, self.seen = self._sizes()
         if not self.queued and not self.seen:
             raise DistError(
@@ -36,7 +37,7 @@ class Source:
                 yield self._client.zrange(self._queue, first, first + _QUEUE_STEP - 1)
 
     def fingerprints(self) -> Iterator[list[bytes]]:
-        members = self._client.sscan_iter(self._seen, count=_SEEN_STEP)
+        members = self._client.sscan_iter(self._seen, count=_SEEN_STEP) if self._is_set else ()
         while batch := list(islice(members, _SEEN_STEP)):
             yield batch
 
@@ -49,11 +50,11 @@ class Source:
 
     def _sizes(self) -> tuple[int, int]:
         count = self._client.llen if self._is_list else self._client.zcard
-        return count(self._queue), self._client.scard(self._seen)
+        return count(self._queue), self._client.scard(self._seen) if self._is_set else 0
 
-    def _type(self, key: str, *expected: bytes) -> bytes:
+    def _type(self, key: str, *expected: bytes, lenient: bool = False) -> bytes:
         found: bytes = self._client.type(key)
-        if found not in (b"none", *expected):
+        if found not in (b"none", *expected) and not lenient:
             raise DistError(
                 f"{key!r} is a {found.decode()}, where scrapy-redis's own classes keep a"
                 f" {b' or '.join(expected).decode()}. It cannot be carried over."

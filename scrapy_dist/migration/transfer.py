@@ -44,8 +44,9 @@ class Transfer:
                 " over. Remove it from the settings."
             )
         inspect_server(client).check()
-        self.source = Source(client, *scrapy_redis_keys(settings, name))
         self._converter = Converter(crawler)
+        own_filter = self._converter.own_filter
+        self.source = Source(client, *scrapy_redis_keys(settings, name), own_filter=own_filter)
         # A new run deletes the stats key, which scrapy-redis uses too.
         keys = self._config.keys
         self._store = Store(client, replace(keys, stats=keys["migration_stats"]))

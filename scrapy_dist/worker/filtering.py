@@ -1,6 +1,7 @@
 """Which requests this worker can call duplicates without asking Redis."""
 
 import logging
+from inspect import unwrap
 from typing import Any
 
 from scrapy import Request
@@ -57,6 +58,10 @@ class SharedFilter(BaseDupeFilter):
     former_version: int | None = None  # Makes the base `request_fingerprint` give scrapy-redis's.
 
 
+def _names_its_parent(method: Any) -> bool:
+    return method.__name__ in getattr(getattr(unwrap(method), "__code__", None), "co_names", ())
+
+
 class Filter:
     def __init__(self, crawler: Crawler, dupefilter: Any) -> None:
         self._crawler = crawler
@@ -78,6 +83,12 @@ class Filter:
                 " it shares its state, each worker fetches a page once; if it does, a crash can"
                 " lose requests that it has marked as seen. Subclass"
                 " scrapy_dist.dupefilter.RFPDupeFilter to have neither.",
+                type(dupefilter).__qualname__,
+            )
+        elif self._vetoes and not _names_its_parent(dupefilter.request_seen):
+            logger.warning(
+                "%s.request_seen does not call super().request_seen, so it alone decides what is a"
+                " duplicate, and a crash can lose requests that it has marked as seen.",
                 type(dupefilter).__qualname__,
             )
         self.url_decides = (

@@ -7,12 +7,10 @@ from typing import Any
 
 from scrapy import Request, signals
 from scrapy.settings import BaseSettings
-from scrapy.utils.misc import load_object
 from w3lib.url import canonicalize_url
 
-from scrapy_dist.config import scrapy_redis_keys
+from scrapy_dist.config import queue_class, scrapy_redis_keys
 from scrapy_dist.connection import explained
-from scrapy_dist.errors import DistError
 from scrapy_dist.store.crawl import Admission
 from scrapy_dist.store.entry import Order
 from scrapy_dist.store.inheritance import has_inherited_seen, migrated_run
@@ -50,22 +48,9 @@ def former_fingerprints(request: Request) -> tuple[str, str]:
 
 def queue_class_order(settings: BaseSettings) -> Order | None:
     """None where SCHEDULER_QUEUE_CLASS leaves the order to Scrapy's own settings."""
-    cls = _queue_class(settings)
+    cls = queue_class(settings)
     bases = cls.__mro__ if cls else ()
     return next((_ORDERS[base.__name__] for base in bases if base.__name__ in _ORDERS), None)
-
-
-def _queue_class(settings: BaseSettings) -> Any:
-    given = settings.get("SCHEDULER_QUEUE_CLASS")
-    if isinstance(given, str):  # scrapy-redis itself need not be installed.
-        given = given.replace("scrapy_redis.queue.", "scrapy_dist.queue.")
-    try:
-        cls = load_object(given) if given else None
-    except (ImportError, NameError, TypeError, ValueError) as error:
-        raise DistError(f"Cannot load SCHEDULER_QUEUE_CLASS: {error}") from None
-    if cls and not isinstance(cls, type):
-        raise DistError(f"SCHEDULER_QUEUE_CLASS must be a class, not {given!r}.")
-    return cls
 
 
 def take_over(member: Member, dupefilter: Any, admission: Admission) -> bool:
@@ -88,7 +73,7 @@ def _name_what_is_unused(settings: BaseSettings, spider: Any) -> None:
     for name, why in _UNUSED_SETTINGS.items():
         if settings.get(name) is not None:
             logger.info("%s has no use in scrapy-dist: %s.", name, why)
-    cls = _queue_class(settings)
+    cls = queue_class(settings)
     if cls and not cls.__module__.startswith(_STOCK):
         logger.warning(
             "SCHEDULER_QUEUE_CLASS only chooses an order: the methods of %s are not called.",

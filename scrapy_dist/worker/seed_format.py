@@ -11,7 +11,11 @@ from scrapy import FormRequest, Request, Spider
 from scrapy.http import JsonRequest
 
 MAX_DEPTH = 32
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
 MAX_BYTES = 2**20  # As in lib/seeds.lua.
+
+# Most seeds are like this, and need none of the slower checks.
+ORDINARY_URL = re.compile(r"https?://[a-zA-Z0-9.-]+(:[1-9][0-9]{0,3})?(/[!-~]{0,2000})?")
 
 # Whoever can add a seed must not thereby read or write the workers' disks.
 _FORBIDDEN_META = ("body_file", "ftp_local_filename", "download_handler")
@@ -33,6 +37,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "priority": (int,),
     "dont_filter": (bool,),
 }
+_RESERVED = {*_TYPES, "json"}
 
 
 class BadSeed(ValueError):
@@ -50,16 +55,17 @@ def parse_seed(data: bytes, encoding: str = "utf-8") -> dict[str, Any]:
     fields: dict[str, Any] = _parse_json(text) if text.startswith(("{", '"')) else {"url": text}
     if "url" not in fields:
         raise BadSeed('it has no "url"')
-    with suppress(KeyError, ValueError):  # Tables write whole numbers as "2" and 2.0.
-        fields["priority"] = int(str(fields["priority"]).removesuffix(".0"))
+    if "priority" in fields:
+        with suppress(ValueError):  # Tables write whole numbers as "2" and 2.0.
+            fields["priority"] = int(str(fields["priority"]).removesuffix(".0"))
     if fields.get("dont_filter") in (0, 1):
         fields["dont_filter"] = bool(fields["dont_filter"])
-    for name, types in _TYPES.items():
-        if name in fields and type(fields[name]) not in types:
+    for name, value in fields.items():
+        if (types := _TYPES.get(name)) and type(value) not in types:
             raise BadSeed(f'its "{name}" must be of type {types[0].__name__}')
     fields["url"] = _checked_url(fields["url"].strip())
     check_meta(fields.get("meta", {}))
-    has_form = bool(fields.get("formdata") or fields.keys() - {*_TYPES, "json"})
+    has_form = bool(fields.get("formdata") or fields.keys() - _RESERVED)
     if has_form + ("json" in fields) + ("body" in fields) > 1:
         raise BadSeed('it may have only one of "body", "json" and form data (any other key)')
     return fields
@@ -91,24 +97,30 @@ def seed_request(spider: Spider, data: bytes, encoding: str = "utf-8") -> Reques
 
 
 def _parse_json(text: str) -> dict[str, Any]:
-    too_deep = BadSeed(f"it is nested more than {MAX_DEPTH} deep")
     try:
         fields = json.loads(text)
     except RecursionError:
-        raise too_deep from None
+        raise BadSeed(_TOO_DEEP) from None
     except ValueError as error:
         raise BadSeed(f"it is not valid JSON: {error}") from None
     if type(fields) is str:
         return {"url": fields}
-    level = [fields]
+    if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(fields):
+        raise BadSeed(_TOO_DEEP)
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _is_too_deep(fields: dict[str, Any]) -> bool:
+    level: list[Any] = [fields]
     for _ in range(MAX_DEPTH):
         values = (each.values() if type(each) is dict else each for each in level)
-        if not (level := [part for each in values for part in each if type(part) in (dict, list)]):
-            return {name: value for name, value in fields.items() if value is not None}
-    raise too_deep
+        level = [part for each in values for part in each if type(part) in (dict, list)]
+    return bool(level)
 
 
 def _checked_url(url: str) -> str:
+    if ORDINARY_URL.fullmatch(url):
+        return url
     try:
         parts = urlsplit(url)
         _ = parts.port
