@@ -98,6 +98,8 @@ def test_the_command_adds_good_lines_in_order_and_names_bad_ones(fleet):
         ({"url": "http://a,title"}, "host"),
         ({"url": f"{A} {A}"}, "not one URL"),
         ({"json": json.loads("[" * 40 + "]" * 40)}, "nested"),
+        ({"meta": {"download_slot": []}}, "download_slot"),
+        ({"meta": {"delay": float("inf")}}, "delay"),
         ({"priority": "high"}, "priority"),
         ({"body": "a", "other": "b"}, "only one of"),
         ({"meta": {"referrer_policy": "os.abort"}}, "import path"),

@@ -1,6 +1,7 @@
 """A seed's bytes as a request: a URL, or a JSON object."""
 
 import json
+import math
 import re
 from codecs import BOM_UTF8
 from contextlib import suppress
@@ -75,6 +76,12 @@ def check_meta(meta: dict[str, Any]) -> None:
     for name in _FORBIDDEN_META:
         if name in meta:
             raise BadSeed(f'its "meta" may not set "{name}"')
+    # These place the request in the queue, so a bad value would keep the crawl from ending.
+    if type(meta.get("download_slot")) in (list, dict):
+        raise BadSeed('its "download_slot" must be a name')
+    delay = meta.get("delay") or 0
+    if type(delay) not in (int, float) or not 0 <= delay < math.inf or "_delay_deadline" in meta:
+        raise BadSeed('its "delay" must be a number of seconds')
     if "." in str(meta.get("referrer_policy")):  # Scrapy would import it.
         raise BadSeed('its "referrer_policy" must be the name of a policy, not an import path')
 
