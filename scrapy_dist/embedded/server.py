@@ -9,7 +9,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
@@ -49,9 +52,26 @@ def embedded_socket(directory: Path) -> Path:
     fcntl.flock(users, fcntl.LOCK_SH)
     with (directory / "start.lock").open("w") as starting:
         fcntl.flock(starting, fcntl.LOCK_EX)
-        keeper = None if _has_keeper(directory) else _start_keeper(directory, socket)
+        keeper = None if _has_keeper(directory) else _start_keeper(directory, socket, "yes")
         _wait_until_up(directory, socket, keeper)
     return socket
+
+
+@contextmanager
+def temporary_server() -> Iterator[tuple[Path, Path]]:
+    """The socket and directory of a server that keeps nothing, for the length of the block."""
+    with tempfile.TemporaryDirectory(dir=runtime_directory()) as name:
+        directory = Path(name)
+        socket = directory / "redis.sock"
+        with (directory / "users.lock").open("w") as users:
+            fcntl.flock(users, fcntl.LOCK_SH)
+            keeper = _start_keeper(directory, socket, "no")
+            try:
+                _wait_until_up(directory, socket, None)
+                yield socket, directory
+            finally:
+                fcntl.flock(users, fcntl.LOCK_UN)  # Closing would leave it to forked children.
+                keeper.wait()
 
 
 def runtime_directory() -> Path:
@@ -78,9 +98,9 @@ def _has_keeper(directory: Path) -> bool:
     return False
 
 
-def _start_keeper(directory: Path, socket: Path) -> subprocess.Popen[bytes]:
+def _start_keeper(directory: Path, socket: Path, append_only: str) -> subprocess.Popen[bytes]:
     server = [find_server(), "--port", "0", "--unixsocket", str(socket), "--unixsocketperm", "700"]
-    server += ["--appendonly", "yes", "--save", ""]
+    server += ["--appendonly", append_only, "--save", ""]
     keeper = [sys.executable, "-IS", str(Path(__file__).with_name("keeper.py"))]
     with (directory / "keeper.lock").open("w") as lock, (directory / "server.log").open("w") as log:
         # The keeper and its server inherit this lock, so it shows whether either is alive.
