@@ -1,0 +1,1 @@
+"""Bulk fetch: a list of requests in, one result for each out, in order."""

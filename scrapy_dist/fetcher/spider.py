@@ -1,0 +1,45 @@
+from typing import Any
+
+from scrapy import Request, Spider
+from scrapy.http import Response
+
+from scrapy_dist.fetcher import wire
+from scrapy_dist.fetcher.settings import SPIDER
+
+_TICKET = "fetch_ticket"
+
+
+class FetchSpider(Spider):
+    """Answers each seed once, with its response or its error."""
+
+    name = SPIDER
+
+    def make_request_from_data(self, data: bytes) -> Request | None:
+        ticket = data[: wire.TICKET_SIZE]
+        try:
+            request = wire.read_seed(data)
+        except Exception as error:  # As a bad seed it would be logged, credentials and all.
+            self._answer(ticket, f"InvalidRequest: {error}")
+            return None
+        request.meta[_TICKET], request.errback = ticket, self.failed
+        if "Cookie" in request.headers:  # The cookie middleware would replace it.
+            request.meta["dont_merge_cookies"] = True
+        return request
+
+    def parse(self, response: Response, **kwargs: Any) -> None:
+        self._answer(response.meta[_TICKET], response)
+
+    def failed(self, failure: Any) -> None:
+        self._answer(failure.request.meta[_TICKET], _describe(failure.value))
+
+    def _answer(self, ticket: bytes, outcome: Response | str) -> None:
+        worker = self.crawler.dist_worker  # type: ignore[attr-defined]
+        for piece in wire.make_pieces(ticket, outcome):
+            worker.commit_with_request(("item", piece), len(piece))
+
+
+def _describe(error: BaseException) -> str:
+    # Twisted wraps what went wrong, such as a bad certificate, in a list of failures.
+    reasons = getattr(error, "reasons", None) or getattr(error.__cause__, "reasons", ())
+    text = "; ".join(f"{type(each.value).__name__}: {each.value}" for each in reasons)
+    return f"{type(error).__name__}: {text or error}"
