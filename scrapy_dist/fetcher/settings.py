@@ -29,7 +29,6 @@ _FIXED: dict[str, Any] = {
     "DIST_SHARE_COOKIES": False,
     "DUPEFILTER_CLASS": "scrapy_dist.dupefilter.RFPDupeFilter",
     "HTTPCACHE_ENABLED": False,
-    "HTTPERROR_ALLOW_ALL": True,
     "SCHEDULER": "scrapy_dist.scheduler.Scheduler",
     "SPIDER_MODULES": [],
     **dict.fromkeys(("JOBDIR", "REDIS_ITEMS_KEY", "REDIS_START_URLS_KEY", "STATS_KEY")),
@@ -72,6 +71,7 @@ def worker_settings(base: Settings, given: dict[str, Any]) -> Settings:
     settings = fetch_settings(base)
     for name in ("FEEDS", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES"):
         settings[name].clear()
+    settings["SPIDER_MIDDLEWARES"]["scrapy.spidermiddlewares.httperror.HttpErrorMiddleware"] = None
     for name in list(settings):
         if str(name).startswith("CLOSESPIDER_"):
             settings.set(name, 0, _FIXED_PRIORITY)
