@@ -141,3 +141,16 @@ def test_another_host_joins_on_the_owners_terms_and_ends_with_it(fleet, site, tm
 
     late = fleet.command("dist", "fetch", "--join", "gone", DIST_WORKER_TIMEOUT=1)
     assert (late.returncode, "No fetch named 'gone'" in late.stderr) == (1, True)
+
+
+def test_a_named_fetch_can_be_joined_on_the_embedded_server_but_not_taken_over(shell, site):
+    write_list(shell.directory, [f"{site.url}/held"])
+    named = ("-s", "DIST_JOB=mine", "-s", "DIST_WORKER_TIMEOUT=2")
+    owner = start(shell, "urls.txt", "-o", "out.jl", *named)
+    wait_for(lambda: site.log)
+    helper = start(shell, "--join", "mine", "-L", "INFO")
+    second = shell.command("dist", "fetch", "urls.txt", *named)
+    assert (second.returncode, "'mine' is running" in second.stderr) == (1, True)
+    helper.wait_for_log("joins the run")
+    site.release.set()
+    assert (owner.wait(), helper.wait(), len(site.log)) == (0, 0, 1)

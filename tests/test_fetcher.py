@@ -120,7 +120,9 @@ def test_requests_and_responses_arrive_whole(site):
     )
     long_url = f"{site.url}/ok/{'x' * 3000}"
     paths = ("/large", "/latin", "/refresh", "/moved/there", "/loop", "/broken/x")
-    once = Request(f"{site.url}/broken/once", meta={"dont_retry": True, "handle_httpstatus_list": []})
+    once = Request(
+        f"{site.url}/broken/once", meta={"dont_retry": True, "handle_httpstatus_list": []}
+    )
     posted, long, large, latin, refresh, moved, loop, broken, unretried = fetch(
         [form, long_url, *(site.url + path for path in paths), once]
     )

@@ -36,6 +36,8 @@ class Deadly:
 @pytest.fixture
 def site():
     def route(hit):
+        if hit.path == "/megabyte":
+            return Page(bytes(2**20), until=site.release)
         return Page("held", until=site.release) if hit.path == "/held" else outcomes(hit)
 
     with Site(route) as site:
@@ -77,6 +79,27 @@ def test_an_endless_stream_is_read_as_needed_and_can_be_abandoned(site, redis, m
     del results
     assert not is_alive(worker)
     assert redis.client.keys() == []
+
+
+def test_workers_wait_while_the_owner_takes_no_results(fleet, redis, site):
+    code = (
+        f"import scrapy_dist; fetcher = scrapy_dist.Fetcher(4, settings={fleet.settings});"
+        f"print(sum(len(each.body) for each in fetcher.stream(['{site.url}/megabyte'] * 80)))"
+    )
+    owner = fleet.python("-c", code)
+    wait_for(lambda: len(site.log) == 4)
+    owner.signal(signal.SIGSTOP)
+    site.release.set()
+    [job] = redis.client.smembers("dist:fetches")
+
+    def is_paused():
+        status = fleet.status("dist-fetch", DIST_JOB=job.decode())
+        return len(site.log) > 16 and not status.in_flight
+
+    wait_for(is_paused)
+    assert len(site.log) < 30
+    owner.signal(signal.SIGCONT)
+    assert (owner.wait(), owner.log) == (0, f"{80 * 2**20}\n")
 
 
 def test_a_script_that_ends_in_mid_stream_leaves_nothing(script, redis, site):

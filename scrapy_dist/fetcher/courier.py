@@ -26,6 +26,7 @@ from scrapy_dist.store.status import read_status
 logger = logging.getLogger(__name__)
 
 _POLL = 0.02
+_HURRY_BYTES = 2**20  # After a trade that brings more, the next follows at once.
 _SEEDS_A_TRADE = 1000
 _QUIET = 1  # Seconds without an answer, after which to see whether any can still come.
 _OUTAGE_LEASES = 4
@@ -99,8 +100,9 @@ class Courier:
         while not self._closing.is_set():
             pause = _POLL
             try:
-                if self._trade(fetch, worker):
+                if received := self._trade(fetch, worker):
                     checked, worker.deaths = time.monotonic(), 0
+                    pause = 0 if received > _HURRY_BYTES else pause
                 elif self._sent and time.monotonic() - checked > _QUIET:
                     checked = time.monotonic()
                     self._answer_dropped(fetch, worker)
@@ -116,8 +118,8 @@ class Courier:
                 pause = 0.2
             self._closing.wait(pause)
 
-    def _trade(self, fetch: FetchStore, worker: WorkerProcess) -> bool:
-        """True if answers came."""
+    def _trade(self, fetch: FetchStore, worker: WorkerProcess) -> int:
+        """Returns how many bytes of answers came."""
         seeds = [self._waiting[at] for at in range(min(len(self._waiting), _SEEDS_A_TRADE))]
         reply = fetch.trade(self._lease, seeds)
         if reply is None:
@@ -125,13 +127,13 @@ class Courier:
             self._waiting.extendleft(reversed(self._sent.values()))
             self._sent.clear()
             backend.claim(fetch, self._settings)
-            return False
+            return 0
         for seed in seeds:
             self._sent[seed[: wire.TICKET_SIZE]] = seed
             self._waiting.popleft()
         self.workers, pieces = reply
         self._receive(pieces)
-        return bool(pieces)
+        return sum(map(len, pieces))
 
     def _receive(self, packed: list[bytes]) -> None:
         pieces = [piece for piece in map(wire.read_piece, packed) if piece.ticket in self._sent]

@@ -1,9 +1,11 @@
+from functools import cached_property
 from typing import Any
 
 from scrapy import Request, Spider
 from scrapy.http import Response
 
 from scrapy_dist.fetcher import wire
+from scrapy_dist.fetcher.backlog import Backlog
 from scrapy_dist.fetcher.settings import SPIDER
 
 _TICKET = "fetch_ticket"
@@ -13,6 +15,10 @@ class FetchSpider(Spider):
     """Answers each seed once, with its response or its error."""
 
     name = SPIDER
+
+    @cached_property
+    def _backlog(self) -> Backlog:
+        return Backlog(self.crawler.dist_worker)  # type: ignore[attr-defined]
 
     def make_request_from_data(self, data: bytes) -> Request | None:
         ticket = data[: wire.TICKET_SIZE]
@@ -33,9 +39,8 @@ class FetchSpider(Spider):
         self._answer(failure.request.meta[_TICKET], _describe(failure.value))
 
     def _answer(self, ticket: bytes, outcome: Response | str) -> None:
-        worker = self.crawler.dist_worker  # type: ignore[attr-defined]
         for piece in wire.make_pieces(ticket, outcome):
-            worker.commit_with_request(("item", piece), len(piece))
+            self._backlog.send(piece)
 
 
 def _describe(error: BaseException) -> str:

@@ -5,6 +5,9 @@ from typing import Any, cast
 
 from scrapy_dist.store.crawl import Store
 
+BACKLOG_TALLY = "backlog"
+"""Bytes in the items list. Workers add to it, and fetch_trade.lua takes off."""
+
 _SWEEP_STEP = 10
 
 

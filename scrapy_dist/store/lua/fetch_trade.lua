@@ -16,4 +16,9 @@ while #items < MAX_ITEMS and bytes < MAX_BYTES do
   if not item then break end
   items[#items + 1], bytes = item, bytes + #item
 end
+if crawl and (crawl.tallies.backlog or 0) > 0 then
+  -- An item can be taken before it is counted, so an empty list sets the count right.
+  crawl.tallies.backlog = call('EXISTS', K.items) * max(0, crawl.tallies.backlog - bytes)
+  save_crawl()
+end
 return {#live_workers(), items}
