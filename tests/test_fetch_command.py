@@ -102,6 +102,18 @@ def test_it_resumes_without_fetching_again_what_it_has(shell, site, tmp_path, in
     assert [path.name for path in tmp_path.glob("out*")] == ["out.jl"]
 
 
+def test_results_kept_for_a_deleted_file_are_not_used(shell, site, tmp_path):
+    write_list(tmp_path, [f"{site.url}/held", f"{site.url}/ok/early"])
+    first = start(shell, "urls.txt", "-o", "out.jl")
+    wait_for(lambda: any(b"/ok/early" in path.read_bytes() for path in tmp_path.glob("*.part*")))
+    first.signal(signal.SIGTERM)
+    assert first.wait() == 130
+    (tmp_path / "out.jl").unlink()
+    site.release.set()
+    assert start(shell, "urls.txt", "-o", "out.jl").wait() == 0
+    assert site.counts()["/ok/early"] == 2
+
+
 def test_files_that_are_not_its_own_are_left_alone(shell, site, tmp_path):
     write_list(tmp_path, [f"{site.url}/ok/a"])
     out = tmp_path / "out.jl"

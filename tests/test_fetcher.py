@@ -155,19 +155,20 @@ def test_certificates_are_verified_unless_turned_off(tmp_path, monkeypatch):
     assert unchecked.body == b"secure"
 
 
-def test_a_request_that_cannot_be_sent_is_a_result_that_says_why():
+def test_a_request_that_cannot_be_sent_is_a_result_that_says_why(site):
     targets = {
-        "example.com": "must start with http",
-        "file:///etc/hostname": "must start with http",
+        site.url.removeprefix("http://"): "must start with http",
+        f"file://{__file__}": "must start with http",
         "http://": "no valid host",
-        "http://ann:s3c/ret@127.0.0.1/": "no valid host",
+        site.url.replace("//", "//ann:s3c/ret@"): "no valid host",
         "http://127.0.0.1:99999/": "no valid host",
-        Request("http://127.0.0.1:1/", method="PUT", body=bytes(2**20)): "the limit is 1048576",
+        Request(site.url, method="PUT", body=bytes(2**20)): "the limit is 1048576",
     }
     results = fetch(targets)
     for result, why in zip(results, targets.values(), strict=True):
         assert why in result.error
     assert "s3c" not in repr(results)
+    assert not site.log
 
 
 @given(st.sampled_from(["", "http://", "https://a", "http://u:p@", "http://[::"]), st.text())

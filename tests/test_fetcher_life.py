@@ -94,7 +94,7 @@ def test_workers_wait_while_the_owner_takes_no_results(fleet, redis, site):
 
     def is_paused():
         status = fleet.status("dist-fetch", DIST_JOB=job.decode())
-        return len(site.log) > 16 and not status.in_flight
+        return len(site.log) >= 16 and not status.in_flight
 
     wait_for(is_paused)
     assert len(site.log) < 30

@@ -80,9 +80,10 @@ def _fetch(settings: Settings, options: Namespace) -> None:
         with open(sys.stdout.fileno() if name == "-" else path, "ab", closefd=name != "-") as out:
             _say(_write(registrations, settings, out))
         return
+    resumes = options.output and path.exists()
     with path.open("a+b") as out:
         results = ResultFile(path, out)
-        if options.overwrite_output:
+        if not resumes:
             results.start_over()
         registrations = results.skip_done(registrations)
         if results.kept:

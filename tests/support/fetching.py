@@ -1,9 +1,10 @@
 """A site with every kind of outcome, and what a fetch of it must return."""
 
 import random
+import socket
+from functools import cache
 from pathlib import Path
 
-from tests.support.redis_server import free_port
 from tests.support.site import Page
 
 
@@ -25,9 +26,17 @@ def outcomes(hit):
     raise AssertionError(hit.path)
 
 
+@cache
+def _refusing_socket():
+    """Bound and not listening, so that no other server can take its port."""
+    held = socket.socket()
+    held.bind(("127.0.0.1", 0))
+    return held
+
+
 def mixed_urls(site, count, hosts=4):
     """URLs, some of them twice, each with the status and body that it must give."""
-    choose, closed, urls = random.Random(1), free_port(), []
+    choose, closed, urls = random.Random(1), _refusing_socket().getsockname()[1], []
     for number in range(count):
         base, body = site.host_url(choose.randint(1, hosts)), str(number).encode()
         kinds = {
