@@ -102,6 +102,17 @@ def test_workers_wait_while_the_owner_takes_no_results(fleet, redis, site):
     assert (owner.wait(), owner.log) == (0, f"{80 * 2**20}\n")
 
 
+def test_the_keys_of_a_project_are_not_touched(site, redis):
+    names = ("REDIS_ITEMS", "REDIS_START_URLS", "STATS", "SCHEDULER_DUPEFILTER", "SCHEDULER_QUEUE")
+    settings = {f"{name}_KEY": f"project:{name}" for name in names}
+    redis.client.mset(dict.fromkeys(settings.values(), "theirs"))
+    results = Fetcher(settings={**settings, "REDIS_URL": redis.url}).stream([f"{site.url}/ok/a"])
+    assert next(results).text == "a"
+    assert not redis.client.keys("dist*project*")
+    results.close()
+    assert redis.client.mget(redis.client.keys()) == [b"theirs"] * len(names)
+
+
 def test_a_script_that_ends_in_mid_stream_leaves_nothing(script, redis, site):
     process = script("/ok/once", shared=True)
     assert (process.wait(), process.log) == (0, "b'once'\n")

@@ -31,7 +31,10 @@ _FIXED: dict[str, Any] = {
     "HTTPCACHE_ENABLED": False,
     "SCHEDULER": "scrapy_dist.scheduler.Scheduler",
     "SPIDER_MODULES": [],
-    **dict.fromkeys(("JOBDIR", "REDIS_ITEMS_KEY", "REDIS_START_URLS_KEY", "STATS_KEY")),
+    **dict.fromkeys(("JOBDIR", "SCHEDULER_QUEUE_CLASS")),
+    # A fetch deletes its keys, so it must share none.
+    **dict.fromkeys(("REDIS_ITEMS_KEY", "REDIS_START_URLS_KEY", "STATS_KEY")),
+    **dict.fromkeys(("SCHEDULER_DUPEFILTER_KEY", "SCHEDULER_QUEUE_KEY")),
     **dict.fromkeys(("REDIS_START_URLS_AS_SET", "REDIS_START_URLS_AS_ZSET"), False),
     **dict.fromkeys(("SCHEDULER_FLUSH_ON_START", "SCHEDULER_PERSIST"), False),
     **dict.fromkeys(("MAX_IDLE_TIME_BEFORE_CLOSE", "URLLENGTH_LIMIT"), 0),
