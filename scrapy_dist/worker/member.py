@@ -58,15 +58,19 @@ class Part:
 
 
 @contextmanager
-def refusals_logged(crawler: Crawler) -> Iterator[None]:
-    """Around start-up: a refusal is one line in the log and a non-zero exit."""
+def refusals_logged(opening: Crawler | None = None) -> Iterator[None]:
+    """Around start-up: a refusal is one line in the log and a non-zero exit.
+
+    `opening` is the crawler, if its engine is opening the spider.
+    """
     try:
         yield
     except DistError as error:
         logger.critical("%s", error)
         hide_traceback(error)
         fail_command()
-        abandon_opening(crawler)
+        if opening:
+            abandon_opening(opening)
         raise
 
 
