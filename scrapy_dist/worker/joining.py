@@ -31,9 +31,18 @@ _MAX_STARTUP = 300
 
 _imported = time.monotonic()
 _has_crawled = False
+_only_joins = False
+
+
+def never_start_a_run() -> None:
+    """For a pool's worker, however late it starts: a run that has ended was its pool's."""
+    global _only_joins
+    _only_joins = True
 
 
 def process_age() -> float:
+    if _only_joins:
+        return time.time()  # Older than any run.
     try:
         ticks = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19])
         age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
