@@ -22,6 +22,7 @@ class CloseLimits(Part):
         self._counts: Counter[str] = Counter()  # The fleet's, and ours since.
         self._opened = self._item_at = time.monotonic()
         self._fleet_items = 0
+        self._has_new_item = False
         if self._limits:
             member.crawler.signals.connect(self._error, signals.spider_error)
             member.crawler.signals.connect(self._page, signals.response_received)
@@ -34,9 +35,14 @@ class CloseLimits(Part):
         self._count("pagecount")
         self._count("pagecount_no_item")
 
+    def note_item(self) -> None:
+        """There is an item, which may yet be counted by another process."""
+        if self._limits:
+            self._item_at, self._has_new_item = time.monotonic(), True
+            self._unsent["pagecount_no_item"] = self._counts["pagecount_no_item"] = 0
+
     def _item(self) -> None:
-        self._item_at = time.monotonic()
-        self._unsent["pagecount_no_item"] = self._counts["pagecount_no_item"] = 0
+        self.note_item()
         self._count("itemcount")
 
     def _count(self, name: str) -> None:
@@ -46,9 +52,9 @@ class CloseLimits(Part):
 
     def fill(self, batch: Batch) -> None:
         for name, count in self._unsent.items():
-            reset = name == "pagecount_no_item" and self._unsent["itemcount"] > 0
+            reset = name == "pagecount_no_item" and self._has_new_item
             self._member.send(("tally", name, count, reset))
-        self._unsent = Counter()
+        self._unsent, self._has_new_item = Counter(), False
 
     def apply(self, batch: Batch, reply: Reply) -> None:
         if not self._limits:
@@ -57,7 +63,7 @@ class CloseLimits(Part):
         if (items := reply.tallies.get("itemcount", 0)) != self._fleet_items:
             self._fleet_items, self._item_at = items, time.monotonic()
         for name in _COUNTS:
-            outdated = name == "pagecount_no_item" and self._unsent["itemcount"]
+            outdated = name == "pagecount_no_item" and self._has_new_item
             self._counts[name] = self._unsent[name] + (
                 0 if outdated else reply.tallies.get(name, 0)
             )

@@ -35,6 +35,10 @@ class Feeds(Part):
     def volatile(self) -> bool:
         return bool(self._unstored)
 
+    def has_saved(self, park: Op) -> bool:
+        """Whether the items that were exported before this call of `park` are stored."""
+        return bool(park[2] < self._saved)
+
     def park(self, lease: int, reserved: list[bytes]) -> Op:
         number = self._next_number
         self._next_number += 1

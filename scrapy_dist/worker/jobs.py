@@ -102,8 +102,8 @@ class Ledger(Part):
         if len(job.pushes) >= _MAX_PUSHES:
             self._commit(job, [], replayable=True)
 
-    def add_item(self, job: Job, op: Op, size: int) -> None:
-        if job.items_stored or self.is_void(job):
+    def add_item(self, job: Job, op: Op, size: int, *, for_feed: bool = False) -> None:
+        if (job.items_stored and not for_feed) or self.is_void(job):
             return
         job.items.append(op)
         job.item_bytes += size

@@ -50,8 +50,10 @@ class Worker(Part):
         """Joins the run. A refusal must come now, before pipelines and feeds are opened."""
         spider = crawler.spider
         assert spider
+        self._takes_work = True
         self._engine = engine = Engine(crawler)
         self._codec = Codec(spider, Classes(registered_types(crawler.settings)))
+        self.values = self._codec.values
         self.member = member = new_member(crawler)
         spider.dist_worker = member.name  # type: ignore[attr-defined]
         self._targets = FeedTargets(crawler)
@@ -70,6 +72,7 @@ class Worker(Part):
 
         self._current: ContextVar[Job | None] = ContextVar("job", default=None)
         current, downloader, feeds = self._current, Downloader(crawler), Feeds(member)
+        self.feeds = feeds
         self._ledger = ledger = Ledger(member, feeds)
         self._dispatcher = dispatcher = Dispatcher(member, engine, ledger, self._unpack)
         self.filter = Filter(crawler, dupefilter)
@@ -92,7 +95,14 @@ class Worker(Part):
         if cookies and member.config.share_cookies:
             member.parts.append(Cookies(member, self._codec.values, cookies))
         member.parts += [self, self._intake, dispatcher, self._seeds, self._start, ledger, feeds]
-        member.parts += [self._tracker, CloseLimits(member, engine), Brake(member), self._ending]
+        self.limits = CloseLimits(member, engine)
+        member.parts += [self._tracker, self.limits, Brake(member), self._ending]
+
+    def take_no_work(self) -> None:
+        """Call before `open`. Without start(), the gate for requests and seeds stays shut."""
+        self._takes_work = False
+        if self.member.active:
+            self.member.parts.remove(self._start)
 
     def open(self, *, stock_scheduler: bool) -> None:
         """`stock_scheduler`: no subclass of ours is there to see each request."""
@@ -102,7 +112,8 @@ class Worker(Part):
             schedule_requests_together(self.member.crawler)
         if self.member.active:
             collector.freeze()
-        self._engine.wrap_start(self._start.outputs if self.member.active else _nothing)
+        starts = self.member.active and self._takes_work
+        self._engine.wrap_start(self._start.outputs if starts else _nothing)
 
     def enqueue(self, request: Request) -> bool:
         if not self.member.active:
@@ -126,11 +137,14 @@ class Worker(Part):
     def has_pending_requests(self) -> bool:
         return not self._ending.fleet_is_idle
 
-    def commit_with_request(self, op: Op, size: int) -> None:
-        """Have `op`, of about `size` bytes, applied with the current request's acknowledgement."""
+    def commit_with_request(self, op: Op, size: int, *, for_feed: bool = False) -> None:
+        """Have `op`, of about `size` bytes, applied with the current request's acknowledgement.
+
+        `for_feed`: also when the request is replayed because a feed has lost its items.
+        """
         job = self._current.get()
         if job and job.open:
-            self._ledger.add_item(job, op, size)
+            self._ledger.add_item(job, op, size, for_feed=for_feed)
         else:
             self.member.send(op)
 
