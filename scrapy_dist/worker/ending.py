@@ -15,8 +15,8 @@ from scrapy_dist.worker.private.engine import Engine
 
 logger = logging.getLogger(__name__)
 
-_ONE_WORKER_REASONS = ("shutdown", "memusage_exceeded", *FATAL.values())
-_ERROR_REASONS = ("start_error", "closespider_errorcount", *FATAL.values())
+ONE_WORKER_REASONS = ("shutdown", "memusage_exceeded", *FATAL.values())
+ERROR_REASONS = ("start_error", "closespider_errorcount", *FATAL.values())
 _IDLE_INTERVAL = 5  # As in Scrapy.
 _ASK_AGAIN = 0.05
 
@@ -69,7 +69,7 @@ class Ending(Part):
             self._close(FATAL[why])
 
     def closing(self, reason: str) -> None:
-        if reason not in _ONE_WORKER_REASONS and not self._ended:
+        if reason not in ONE_WORKER_REASONS and not self._ended:
             self._member.send(("stop", str(reason) or "cancelled"), within=0)
 
     def left(self) -> None:
@@ -93,7 +93,7 @@ class Ending(Part):
         self._ended = reason
         if self._member.close_reason is None and self._engine.is_running:
             self._member.close_reason = reason
-            self._engine.close(reason, error=reason in _ERROR_REASONS)
+            self._engine.close(reason, error=reason in ERROR_REASONS)
 
     def _engine_is_idle(self) -> None:
         member, now = self._member, time.monotonic()

@@ -31,7 +31,7 @@ FATAL = {
     "lost": "redis_state_lost",
     "broken": "exchange_failed",
 }  # Close reasons, by `Reply.stale`.
-_TICK = 0.1
+TICK = 0.1
 _LEAVE_TIMEOUT = 5
 
 
@@ -112,7 +112,7 @@ class Member:
         if admission.outcome in ("starts", "joins", "resumes"):
             self.active, self._run, self._passive = True, admission.run, application.passive
             self.link = Link(self.store, self._new_batch(), self._receive, self.poke)
-            self._ticker = later(_TICK, self._tick)
+            self._ticker = later(TICK, self._tick)
         around_close(self.crawler, self._begin_closing, self.leave)
         return admission
 
@@ -254,7 +254,7 @@ class Member:
             part.reset(reply.stale)
 
     def _tick(self) -> None:
-        self._ticker = later(_TICK, self._tick)
+        self._ticker = later(TICK, self._tick)
         now = time.monotonic()
         self.link.tick(now)
         for part in self.parts:
