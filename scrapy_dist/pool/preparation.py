@@ -1,0 +1,82 @@
+"""Fits a crawler to be a pool's parent, before it joins the run."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.settings import BaseSettings
+
+from scrapy_dist.config import read_config
+from scrapy_dist.connection import explained, store_client
+from scrapy_dist.errors import DistError
+from scrapy_dist.pool.division import keep_own_share
+from scrapy_dist.pool.launch import FORCED
+from scrapy_dist.pool.plan import Plan
+from scrapy_dist.store.crawl import Store
+from scrapy_dist.store.pool import reopen
+from scrapy_dist.worker import member
+from scrapy_dist.worker.private.output import receivers
+
+logger = logging.getLogger(__name__)
+
+_WAIT_FOR_LAST_RUN = 240
+
+
+def choose_log_level(settings: BaseSettings) -> None:
+    """Scrapy's default, DEBUG, would bury the progress under every worker's every page."""
+    if not settings.getpriority("LOG_LEVEL") and not settings["LOG_FILE"]:
+        settings.set("LOG_LEVEL", "WARNING", priority="command")
+
+
+@contextmanager
+def refusals_raised_only() -> Iterator[None]:
+    """The caller gets the DistError, and need not read it twice."""
+
+    def is_other(record: logging.LogRecord) -> bool:
+        return not any(isinstance(each, DistError) for each in record.args or ())
+
+    member.logger.addFilter(is_other)
+    try:
+        yield
+    finally:
+        member.logger.removeFilter(is_other)
+
+
+def prepare_parent(plan: Plan, crawler: Crawler) -> str:
+    """Returns why the run had ended, if it is opened again only for the items that it left."""
+    settings = crawler.settings
+    keep_own_share(plan, settings, parent=True)
+    # The log file has been emptied by now, if it was to be. LogStats would count no pages here.
+    settings.setdict({"LOG_FILE_APPEND": True, "LOGSTATS_INTERVAL": 0}, FORCED)
+    _disconnect_spider(crawler, signals.spider_idle)
+    if plan.items_to_parent:
+        return _reopen(crawler)
+    for signal in vars(signals).values():
+        if type(signal) is object:
+            _disconnect_spider(crawler, signal)
+    return ""
+
+
+def _disconnect_spider(crawler: Crawler, signal: object) -> None:
+    assert crawler.spider
+    for handler in receivers(crawler, signal):
+        if getattr(handler, "__self__", None) is crawler.spider or handler == crawler.spider.close:
+            crawler.signals.disconnect(handler, signal)
+
+
+def _reopen(crawler: Crawler) -> str:
+    assert crawler.spider
+    config = read_config(crawler.settings, crawler.spider.name, crawler.spider)
+    if config.flush_on_start:
+        return ""
+    deadline = time.monotonic() + _WAIT_FOR_LAST_RUN
+    with store_client(crawler.settings) as client, explained(client):
+        while time.monotonic() < deadline:
+            outcome, reason = reopen(Store(client, config.keys))
+            if outcome != "wait":
+                return reason
+            time.sleep(0.1)
+    raise DistError("The last run has ended, but its pool is still processing items. Try later.")
