@@ -70,6 +70,7 @@ class Worker(Part):
             self._targets.release()
             raise
 
+        self.started_run = admission.outcome == "starts"
         self._current: ContextVar[Job | None] = ContextVar("job", default=None)
         current, downloader, feeds = self._current, Downloader(crawler), Feeds(member)
         self.feeds = feeds
