@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from redis.exceptions import RedisError
 from scrapy import signals
 from scrapy.crawler import Crawler
 
@@ -20,6 +21,7 @@ from scrapy_dist.pool.plan import Plan
 from scrapy_dist.pool.progress import ended_badly
 from scrapy_dist.pool.sender import Sender
 from scrapy_dist.store.messages import Batch, Reply
+from scrapy_dist.store.pool import dismiss
 from scrapy_dist.worker.joining import never_start_a_run
 from scrapy_dist.worker.member import TICK, Part
 from scrapy_dist.worker.private.engine import Engine
@@ -61,7 +63,6 @@ class Child(Part):
         self._stop = False
         self._asked_at: float | None = None  # When the report went that has no answer yet.
         self._sender: Sender | None = None
-        self._measured = (time.monotonic(), time.process_time())
 
     def run(self) -> int:
         # Ctrl-C reaches the whole process group, and only the parent is to count it.
@@ -96,6 +97,7 @@ class Child(Part):
     def joined(self, worker: Worker) -> None:
         self._member = member = worker.member
         self._engine = Engine(self._crawler)
+        self._measured = (time.monotonic(), time.process_time())
         if member.active:
             if self.plan.items_to_parent:
                 self._sender = Sender(worker, self.plan.id)
@@ -148,8 +150,10 @@ class Child(Part):
                 self._order, self._asked_at = self._pipe.recv(), None
                 self._stop |= self._order.stop
         self._stop = True
-        time.sleep(_ORPHAN_GRACE)
-        signal.raise_signal(signal.SIGKILL)
+        signal.alarm(_ORPHAN_GRACE)  # Its default action ends the process, whatever it is doing.
+        if self._order.parent:
+            with suppress(RedisError):  # Its successor then need not wait for a timeout.
+                dismiss(self._member.store, self._order.parent, died=False)
 
     def _call_close_worker(self) -> None:
         self._call("close_worker")

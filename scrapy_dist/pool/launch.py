@@ -83,7 +83,7 @@ def _addon(crawler: Crawler, role: Role) -> type:
 
 def _scheduler(settings: BaseSettings, role: Role) -> type:
     configured: Any = load_object(settings["SCHEDULER"])
-    if not issubclass(configured, Scheduler):
+    if Scheduler not in configured.__mro__:  # To issubclass, any scheduler is one.
         raise DistError(
             f"A pool needs scrapy_dist.scheduler.Scheduler, and SCHEDULER is"
             f" {settings['SCHEDULER']!r}. Remove that setting."

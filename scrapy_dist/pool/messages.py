@@ -21,5 +21,6 @@ class Report:
 class Order:
     """The answer to a report."""
 
+    parent: bytes = b""  # Its id in Redis.
     stop: bool = False
     hold: bool = False  # The parent is behind with items.

@@ -77,7 +77,7 @@ class Parent(Part):
         worker.take_no_work()
         self._worker, self._member = worker, worker.member
         self._engine = Engine(self._crawler)
-        self._supervisor = Supervisor(self._plan, self._member.store, self._is_behind)
+        self._supervisor = Supervisor(self._plan, self._member, self._is_behind)
         if self._member.active:
             self._member.parts.append(self)
             if self._had_ended:
@@ -135,10 +135,15 @@ class Parent(Part):
 
     def closing(self, reason: str) -> None:
         assert self._supervisor
-        if reason in ONE_WORKER_REASONS:
-            self._supervisor.draining = True
-        else:
+        if reason not in ONE_WORKER_REASONS:
             self._supervisor.ending = True
+            return
+        self._supervisor.draining = True
+        latest = self._member.latest
+        untouched = not self._supervisor.totals.member and latest.workers <= 1 and not latest.queued
+        if self._worker.started_run and untouched:
+            # There is nothing to resume, and a run that resumes would refuse -O.
+            self._member.send(("stop", "shutdown"))
 
     def _is_settled(self) -> bool:
         """Whether the workers have exited and their last item is through."""

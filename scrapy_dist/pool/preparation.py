@@ -72,11 +72,14 @@ def _reopen(crawler: Crawler) -> str:
     config = read_config(crawler.settings, crawler.spider.name, crawler.spider)
     if config.flush_on_start:
         return ""
-    deadline = time.monotonic() + _WAIT_FOR_LAST_RUN
+    deadline, told = time.monotonic() + _WAIT_FOR_LAST_RUN, False
     with store_client(crawler.settings) as client, explained(client):
         while time.monotonic() < deadline:
             outcome, reason = reopen(Store(client, config.keys))
             if outcome != "wait":
                 return reason
+            if not told:
+                logger.warning("The last run has items left. Waiting for its processes to go.")
+                told = True
             time.sleep(0.1)
     raise DistError("The last run has ended, but its pool is still processing items. Try later.")

@@ -94,19 +94,18 @@ class Receiver(Part):
         while inbox and not self.halted:
             position, packed = inbox.popleft()
             self._open[position], self._next = None, position + 1
-            await self._process(packed)
+            try:
+                await self._process(packed)
+            except Exception as error:
+                logger.error("An item from a worker cannot be taken up by the parent: %r", error)
+                self.lost += 1
+                self._fail("undecodable", error, "")
             del self._open[position]
         self._runners -= 1
         self._member.poke(LINGER)
 
     async def _process(self, packed: bytes) -> None:
-        try:
-            item, url = unpack_item(self._worker.values, packed)
-        except Exception as error:
-            logger.error("An item from a worker cannot be rebuilt in the parent: %s", error)
-            self.lost += 1
-            self._fail("undecodable", error, "")
-            return
+        item, url = unpack_item(self._worker.values, packed)
         scraper = self._member.crawler.engine.scraper
         await scraper.start_itemproc_async(item, response=Response(url) if url else None)
 

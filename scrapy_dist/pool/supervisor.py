@@ -16,8 +16,8 @@ from scrapy_dist.pool import child
 from scrapy_dist.pool.elastic import Sizer
 from scrapy_dist.pool.messages import Order, Report
 from scrapy_dist.pool.plan import Plan
-from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.pool import dismiss, has_ready_work
+from scrapy_dist.worker.member import Member
 
 logger = logging.getLogger(__name__)
 
@@ -42,8 +42,10 @@ class Process:
         self.started = time.monotonic()
         self.report = Report()
         self.leaving = False
+        self._parent = b""
 
-    def answer(self, hold: bool) -> None:
+    def answer(self, parent: bytes, hold: bool) -> None:
+        self._parent = parent
         with suppress(EOFError, OSError):
             while self.pipe.poll():
                 self.report = self.pipe.recv()
@@ -56,13 +58,13 @@ class Process:
 
     def _order(self, hold: bool) -> None:
         with suppress(OSError):
-            self.pipe.send(Order(self.leaving, hold))
+            self.pipe.send(Order(self._parent, self.leaving, hold))
 
 
 class Supervisor:
     """Other threads only set its flags and read its figures."""
 
-    def __init__(self, plan: Plan, store: Store, is_behind: Callable[[], bool]) -> None:
+    def __init__(self, plan: Plan, member: Member, is_behind: Callable[[], bool]) -> None:
         self.ending = False  # The run is over, and workers close by themselves.
         self.draining = False
         self.killing = False
@@ -70,11 +72,12 @@ class Supervisor:
         self.done = False
         self.problem = ""
         self.restarts = 0
-        self.totals = Report()  # Of all workers so far.
+        self.totals = Report()  # Of all workers so far. It has a member if any has joined.
         self.sizes: list[tuple[float, int]] = []
         self.processes: list[Process] = []
         self._plan = plan
-        self._store = store
+        self._member = member
+        self._store = member.store
         self._is_behind = is_behind
         self._sizer = Sizer()
         self._gone = Report()
@@ -103,9 +106,10 @@ class Supervisor:
             self.done = True
 
     def _step(self) -> None:
+        has_room = len(self.processes) < self._plan.size  # One that retires still counts.
         if self.ending or self.draining or self.killing:
             self._due = []
-        elif self._due and min(self._due)[0] <= time.monotonic():
+        elif has_room and self._due and min(self._due)[0] <= time.monotonic():
             self._due.sort()
             self.processes = [*self.processes, Process(self._plan, self._due.pop(0)[1])]
         elif self._plan.elastic:
@@ -118,7 +122,7 @@ class Supervisor:
             elif self.draining or (self.ending and not process.report.member):
                 process.stop()
             exited = process.os.exitcode is not None
-            process.answer(self._is_behind())
+            process.answer(self._member.id, self._is_behind())
             if exited:
                 self._bury(process)
         self.totals = _sum(self._gone, *(each.report for each in self.processes))
@@ -137,7 +141,7 @@ class Supervisor:
         change = self._sizer.decide(
             time.monotonic(),
             [each.report for each in working],
-            room=self._plan.size - len(self.processes) - len(self._due),
+            room=self._plan.size - len(working) - len(self._due),
             asked=self.totals.siblings_wanted,
             queued=self.queued > 0 and not self._is_behind(),
             ready=ready,
@@ -183,7 +187,7 @@ class Supervisor:
 
 def _sum(*reports: Report) -> Report:
     counts = ("pages", "items", "lost_items", "siblings_wanted")
-    total = Report(error=any(each.error for each in reports))
+    total = Report(max(each.member for each in reports), error=any(each.error for each in reports))
     for name in counts:
         setattr(total, name, sum(getattr(each, name) for each in reports))
     return total
