@@ -7,7 +7,7 @@ from scrapy_dist.pool import request_sibling
 from scrapy_dist.pool.elastic import Sizer
 from scrapy_dist.pool.messages import Report
 from scrapy_dist.store.crawl import Application
-from scrapy_dist.store.pool import dismiss, handoff_key, read_handoff
+from scrapy_dist.store.pool import dismiss, handoff_key, read_handoff, reopen
 
 STEPS = st.tuples(st.sampled_from(["push", "read", "finish", "die"]), st.integers(1, 700))
 
@@ -62,6 +62,19 @@ def test_a_live_parents_items_are_left_to_it(fleet):
     store.client.rpush(handoff_key(store.keys, "a"), "item")
     assert read_handoff(store, "b", b"b", **terms).items == []
     assert read_handoff(store, "a", b"a", **terms).items == [b"item"]
+
+
+def test_items_left_behind_wait_for_a_parent_that_takes_them_unless_the_run_is_flushed(fleet):
+    store, key = fleet.store("tree"), handoff_key(fleet.store("tree").keys, "a")
+    store.join(Application(b"a", timeout=60))
+    read_handoff(store, "a", b"a", done=0, cursor=0, count=0, last=False)
+    store.client.rpush(key, "item")
+    assert reopen(store, takes_items=True, flush=True) == ("open", "")
+    dismiss(store, b"a", died=False)
+    assert reopen(store, takes_items=False, flush=False) == ("left", "")
+    assert store.client.llen(key) == 1
+    reopen(store, takes_items=True, flush=True)
+    assert store.client.llen(key) == 0
 
 
 def changes(workers, *, room=1, asked=0, queued=True, ready=False):

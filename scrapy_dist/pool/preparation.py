@@ -51,13 +51,10 @@ def prepare_parent(plan: Plan, crawler: Crawler) -> str:
     keep_own_share(plan, settings, parent=True)
     # The log file has been emptied by now, if it was to be. LogStats would count no pages here.
     settings.setdict({"LOG_FILE_APPEND": True, "LOGSTATS_INTERVAL": 0}, FORCED)
-    _disconnect_spider(crawler, signals.spider_idle)
-    if plan.items_to_parent:
-        return _reopen(crawler)
-    for signal in vars(signals).values():
-        if type(signal) is object:
-            _disconnect_spider(crawler, signal)
-    return ""
+    every_signal = [each for each in vars(signals).values() if type(each) is object]
+    for signal in [signals.spider_idle] if plan.items_to_parent else every_signal:
+        _disconnect_spider(crawler, signal)
+    return _reopen(plan, crawler)
 
 
 def _disconnect_spider(crawler: Crawler, signal: object) -> None:
@@ -67,15 +64,19 @@ def _disconnect_spider(crawler: Crawler, signal: object) -> None:
             crawler.signals.disconnect(handler, signal)
 
 
-def _reopen(crawler: Crawler) -> str:
+def _reopen(plan: Plan, crawler: Crawler) -> str:
     assert crawler.spider
     config = read_config(crawler.settings, crawler.spider.name, crawler.spider)
-    if config.flush_on_start:
-        return ""
+    terms = {"takes_items": plan.items_to_parent, "flush": config.flush_on_start}
     deadline, told = time.monotonic() + _WAIT_FOR_LAST_RUN, False
     with store_client(crawler.settings) as client, explained(client):
         while time.monotonic() < deadline:
-            outcome, reason = reopen(Store(client, config.keys))
+            outcome, reason = reopen(Store(client, config.keys), **terms)
+            if outcome == "left":
+                logger.warning(
+                    "A pool with --pipelines parent has left items behind. They wait in Redis for"
+                    " the next such pool."
+                )
             if outcome != "wait":
                 return reason
             if not told:

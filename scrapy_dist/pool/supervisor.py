@@ -109,6 +109,8 @@ class Supervisor:
         has_room = len(self.processes) < self._plan.size  # One that retires still counts.
         if self.ending or self.draining or self.killing:
             self._due = []
+        elif self._member.link.trouble:
+            pass  # A worker could not join now, and that would look like a crash loop.
         elif has_room and self._due and min(self._due)[0] <= time.monotonic():
             self._due.sort()
             self.processes = [*self.processes, Process(self._plan, self._due.pop(0)[1])]

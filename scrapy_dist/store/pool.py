@@ -31,8 +31,9 @@ def read_handoff(
     )
 
 
-def reopen(store: Store) -> tuple[str, str]:
-    outcome, reason = store.call("reopen", registry=store.keys[_REGISTRY])
+def reopen(store: Store, *, takes_items: bool, flush: bool) -> tuple[str, str]:
+    registry = store.keys[_REGISTRY]
+    outcome, reason = store.call("reopen", registry=registry, takes_items=takes_items, flush=flush)
     return outcome.decode(), reason.decode()
 
 
