@@ -130,8 +130,7 @@ class Pages(scrapy.Spider):
 
 if __name__ == "__main__":
     settings = {"REDIS_URL": os.environ["URL"], "ITEM_PIPELINES": {Collect: 1}}
-    # Every page has an item, however long the parent takes to count it.
-    settings |= {"CLOSESPIDER_PAGECOUNT_NO_ITEM": 20, "ADDONS": {}}
+    settings["ADDONS"] = {}  # A pool brings the add-on along.
     arguments = {"start_urls": [os.environ["SITE_URL"] + "/0"]}
     result = pool.run(Pages, 1, arguments=arguments, settings=settings, progress=False)
     try:

@@ -74,7 +74,10 @@ def test_a_slow_pipeline_holds_the_workers_back_and_an_item_limit_ends_the_run(f
 
 def test_items_of_an_ended_run_are_delivered_without_crawling_again(fleet, site):
     (fleet.directory / "shut").touch()
-    options = {"CLOSESPIDER_PAGECOUNT": 50, "DIST_WORKER_TIMEOUT": 2}
+    site.route = tree(200, fan=2)
+    # Every page has an item, though the parent has yet to count one.
+    options = {"CLOSESPIDER_PAGECOUNT": 50, "CLOSESPIDER_PAGECOUNT_NO_ITEM": 45}
+    options["DIST_WORKER_TIMEOUT"] = 2
     pool = start_pool(fleet, "pool_tree", "-n", 1, "-o", "items.jl", **options)
     wait_for(lambda: noted(fleet, "closed"))
     pool.kill()
