@@ -63,11 +63,14 @@ class Feeds(Part):
         self._saved = min(waiting, default=self._next_number)
         self._member.poke()
 
-    def fill(self, batch: Batch) -> None:
+    def flush(self) -> None:
         for slot in self._durable:
             if slot.file:
                 with suppress(ValueError):  # It has just been closed.
                     slot.file.flush()
+
+    def fill(self, batch: Batch) -> None:
+        self.flush()
         while self._reserved and self._reserved[0][0] < self._saved:
             for fingerprint in self._reserved.popleft()[1]:
                 self._member.commit(Commit([("settle", fingerprint, True)], needs_lease=True))
