@@ -91,6 +91,16 @@ def test_items_of_an_ended_run_are_delivered_without_crawling_again(fleet, site)
     assert fleet.status("pool_tree").state == "closed"
 
 
+def test_a_feed_that_cannot_be_written_stops_the_pool_and_loses_nothing(fleet, site):
+    (fleet.directory / "file").touch()
+    for target, cause in (("file/items.jl", "Not a directory"), ("/dev/full:jl", "No space left")):
+        summary = expect_exit(start_pool(fleet, "pool_tree", "-n", 1, "-o", target), 1)
+        assert "items wait in Redis" in summary
+        assert cause in summary
+    expect_exit(start_pool(fleet, "pool_tree", "-n", 1, "-o", "items.jl"), 0)
+    assert paths(read_lines(fleet.directory / "items.jl")) == each_once(200) == site.counts()
+
+
 def test_one_ctrl_c_drains_a_second_stops_and_the_crawl_resumes(fleet, site):
     go_on = stuck_after(site, 40)
     options = {"DIST_WORKER_TIMEOUT": 600}

@@ -15,10 +15,10 @@ from scrapy.crawler import Crawler
 
 from scrapy_dist.errors import DistError
 from scrapy_dist.pool.division import keep_own_share
+from scrapy_dist.pool.feed_watch import FeedWatch
 from scrapy_dist.pool.launch import FORCED, crawl
 from scrapy_dist.pool.messages import Order, Report
 from scrapy_dist.pool.plan import Plan
-from scrapy_dist.pool.progress import ended_badly
 from scrapy_dist.pool.sender import Sender
 from scrapy_dist.store.messages import Batch, Reply
 from scrapy_dist.store.pool import dismiss
@@ -97,6 +97,7 @@ class Child(Part):
     def joined(self, worker: Worker) -> None:
         self._member = member = worker.member
         self._engine = Engine(self._crawler)
+        self._feed_watch = FeedWatch(self._crawler)
         self._measured = (time.monotonic(), time.process_time())
         if member.active:
             if self.plan.items_to_parent:
@@ -139,7 +140,7 @@ class Child(Part):
         report.pages = stats.get_value("response_received_count", 0)
         report.items = stats.get_value("item_scraped_count", 0)
         report.lost_items = self._sender.lost if self._sender else 0
-        report.error |= last and ended_badly(stats.get_stats())
+        report.error |= last and self._feed_watch.failed
         self._asked_at = time.monotonic()
         with suppress(OSError):
             self._pipe.send(report)

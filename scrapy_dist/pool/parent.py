@@ -16,10 +16,11 @@ from scrapy.extensions.feedexport import FeedExporter
 from scrapy.settings import Settings
 
 from scrapy_dist.pool import preparation
+from scrapy_dist.pool.feed_watch import FeedWatch
 from scrapy_dist.pool.interrupts import Interrupts
 from scrapy_dist.pool.launch import crawl
 from scrapy_dist.pool.plan import Plan
-from scrapy_dist.pool.progress import Progress, Result, ended_badly
+from scrapy_dist.pool.progress import Progress, Result
 from scrapy_dist.pool.receiver import Receiver
 from scrapy_dist.pool.supervisor import Supervisor
 from scrapy_dist.store.messages import Batch, Reply
@@ -77,6 +78,7 @@ class Parent(Part):
         worker.take_no_work()
         self._worker, self._member = worker, worker.member
         self._engine = Engine(self._crawler)
+        self._feed_watch = FeedWatch(self._crawler)
         self._supervisor = Supervisor(self._plan, self._member, self._is_behind)
         if self._member.active:
             self._member.parts.append(self)
@@ -93,6 +95,7 @@ class Parent(Part):
         if self._plan.items_to_parent:
             self._receiver = Receiver(self._worker, self._plan.id)
             self._member.parts.append(self._receiver)
+            self._feed_watch.on_error = self._receiver.export_failed
         around_pipelines_closing(self._crawler, self._outlast_workers, self._pipelines_closed)
         self._interrupts.install()
         self._supervisor.ending |= bool(self._had_ended)
@@ -120,6 +123,8 @@ class Parent(Part):
     def tick(self, now: float) -> None:
         assert self._supervisor
         self._member.poke(_NEWS_INTERVAL)
+        if self._receiver and self._receiver.broken:
+            self._supervisor.draining = True
         if self._told < min(self._interrupts.count, 2):
             self._told = self._interrupts.count
             self._progress.say(
@@ -201,8 +206,10 @@ class Parent(Part):
             return 1, self._supervisor.problem
         if lost := totals.lost_items + (self._receiver.lost if self._receiver else 0):
             return 1, f"items that could not reach the parent: {lost:,}"
-        if ended_badly(self._crawler.stats.get_stats()):
-            return 1, "a feed was not written"
+        if self._receiver and self._receiver.broken:
+            return 1, f"a feed cannot be written, so items wait in Redis: {self._receiver.broken}"
+        if self._feed_watch.failed:
+            return 1, "a feed is not complete"
         if self._error or totals.error or reason in (*ERROR_REASONS, "memusage_exceeded"):
             return 1, "the log has the error"
         # A crawl that waits for seeds has no other end.

@@ -46,11 +46,6 @@ class Result:
         return f"{ending} after {self.seconds:.1f} s: {', '.join(parts)}{problem}."
 
 
-def ended_badly(stats: dict[str, Any]) -> bool:
-    """Whether a feed was skipped or could not be stored."""
-    return any(str(name).startswith(("feedexport/failed", "feedexport/conf")) for name in stats)
-
-
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -26,6 +26,7 @@ class Receiver(Part):
     def __init__(self, worker: Worker, pool: str) -> None:
         self.lost = 0
         self.halted = False  # Take no further item. May be set by a signal handler.
+        self.broken: OSError | None = None  # Why a feed cannot be written.
         self._worker = worker
         self._member = member = worker.member
         self._width = max(member.crawler.settings.getint("CONCURRENT_ITEMS"), 1)
@@ -38,6 +39,7 @@ class Receiver(Part):
         self._idle: tuple[int, int] | None = None  # The fleet's epoch, and a ticket taken then.
         self.reader = Reader(member, pool, from_thread(self._arrived))
         member.crawler.signals.connect(self._item_error, signals.item_error)
+        member.parts.remove(worker.feeds)  # `mark` flushes them, to learn whether that worked.
 
     def has_processed(self, ticket: int) -> bool:
         """Whether all that Redis held at `reader.ask()` is through, or is to stay there."""
@@ -45,11 +47,21 @@ class Receiver(Part):
         return read and not self._open
 
     def mark(self) -> None:
-        """Note how far the feeds have got."""
+        """Flush the feeds, and note how far they have got."""
+        try:
+            self._worker.feeds.flush()
+        except OSError as error:
+            self.export_failed(error)
         position = next(iter(self._open), self._next)
-        if position > self._marked:
+        if position > self._marked and not self.broken:
             feeds, self._marked = self._worker.feeds, position
             self._marks.append((position, feeds.park(0, []) if feeds.volatile else None))
+
+    def export_failed(self, error: Exception, response: Any = None) -> None:
+        if isinstance(error, OSError):
+            self.broken, self.halted = self.broken or error, True
+        else:
+            self._fail("pipeline", error, getattr(response, "url", ""))
 
     def close(self) -> None:
         """Call when the feeds have closed."""
@@ -57,11 +69,11 @@ class Receiver(Part):
         self.reader.close()
 
     def fill(self, batch: Batch) -> None:
-        # The feeds were flushed just now. What pipelines have sent to Redis goes with this batch.
         self.mark()
+        # What pipelines have sent to Redis must go with this batch, or have gone.
         if not self._member.outbox.has_batch:
             self._leaving_with_batch = self._safe_position()
-        batch.busy |= bool(self._open or self.reader.inbox)
+        batch.busy |= bool(self._open or self.reader.inbox or self.halted)
         if not (self._idle and self._idle[0] == batch.vote and self.has_processed(self._idle[1])):
             batch.vote = -1
 
