@@ -46,16 +46,7 @@ def crawl(plan: Plan, settings: Settings, role: Role) -> None:
     crawler = process.create_crawler(plan.spider)
     addons = {**crawler.settings.getdict("ADDONS"), _addon(crawler, role): _LAST}
     crawler.settings.set("ADDONS", addons, FORCED)
-    try:
-        _run(process, process.crawl(crawler, **plan.arguments))
-    except RuntimeError as error:
-        # Older versions of Scrapy fail again as they close an engine that has not opened.
-        if isinstance(error.__context__, DistError):
-            raise error.__context__ from None
-        raise
-
-
-def _run(process: Any, crawling: Any) -> None:
+    crawling = process.crawl(crawler, **plan.arguments)
     if isinstance(crawling, Deferred):
         failures: list[Any] = []
         crawling.addErrback(failures.append)
