@@ -224,3 +224,15 @@ def test_a_worker_that_cannot_go_on_stops_and_leaves_its_work_to_others(fleet, s
     assert broken.wait() == 1
     fleet.crawl(1, "tree")
     assert set(paths(fleet.items())) == set(each_once(200))
+
+
+@pytest.mark.parametrize(
+    ("feed", "reason"), [("file/items.jl", "feed_failed"), ("/dev/full:jl", "exchange_failed")]
+)
+def test_a_worker_whose_feed_cannot_be_written_stops_and_loses_nothing(fleet, site, feed, reason):
+    site.route = tree(20)
+    (fleet.directory / "file").touch()
+    broken = fleet.start("tree", "-o", feed, DIST_WORKER_TIMEOUT=1)
+    assert (broken.wait(), broken.reason) == (1, reason)
+    fleet.crawl(1, "tree")
+    assert paths(fleet.items()) == each_once(20)

@@ -15,7 +15,6 @@ from scrapy.crawler import Crawler
 
 from scrapy_dist.errors import DistError
 from scrapy_dist.pool.division import keep_own_share
-from scrapy_dist.pool.feed_watch import FeedWatch
 from scrapy_dist.pool.launch import FORCED, crawl
 from scrapy_dist.pool.messages import Order, Report
 from scrapy_dist.pool.plan import Plan
@@ -97,7 +96,7 @@ class Child(Part):
     def joined(self, worker: Worker) -> None:
         self._member = member = worker.member
         self._engine = Engine(self._crawler)
-        self._feed_watch = FeedWatch(self._crawler)
+        self._feed_watch = worker.feed_watch
         self._measured = (time.monotonic(), time.process_time())
         if member.active:
             if self.plan.items_to_parent:

@@ -16,7 +16,6 @@ from scrapy.extensions.feedexport import FeedExporter
 from scrapy.settings import Settings
 
 from scrapy_dist.pool import preparation
-from scrapy_dist.pool.feed_watch import FeedWatch
 from scrapy_dist.pool.interrupts import Interrupts
 from scrapy_dist.pool.launch import crawl
 from scrapy_dist.pool.plan import Plan
@@ -78,7 +77,7 @@ class Parent(Part):
         worker.take_no_work()
         self._worker, self._member = worker, worker.member
         self._engine = Engine(self._crawler)
-        self._feed_watch = FeedWatch(self._crawler)
+        self._feed_watch = worker.feed_watch
         self._supervisor = Supervisor(self._plan, self._member, self._is_behind)
         if self._member.active:
             self._member.parts.append(self)

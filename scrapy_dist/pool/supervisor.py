@@ -17,6 +17,7 @@ from scrapy_dist.pool.elastic import Sizer
 from scrapy_dist.pool.messages import Order, Report
 from scrapy_dist.pool.plan import Plan
 from scrapy_dist.store.pool import dismiss, has_ready_work
+from scrapy_dist.worker.ending import FEED_FAILED, ONE_WORKER_REASONS
 from scrapy_dist.worker.member import Member
 
 logger = logging.getLogger(__name__)
@@ -174,12 +175,15 @@ class Supervisor:
         report, now = process.report, time.monotonic()
         healthy = now - process.started > _HEALTHY_SECONDS or report.pages > _HEALTHY_PAGES
         crashes = 1 if healthy and report.member else process.crashes + 1
+        if report.reason == FEED_FAILED:
+            self.problem, self.draining = "a worker's feed cannot be written", True
+            return
         if crashes >= (_MAX_CRASHES if report.member else _MAX_FAILED_STARTS):
             self.problem = f"gave up after {crashes} crashes in a row; the last worker {how}"
             self.draining = True
             return
         backoff = min(_FIRST_BACKOFF * 2 ** (crashes - 1), _MAX_BACKOFF)
-        if report.reason in ("", "shutdown", "memusage_exceeded"):
+        if report.reason in ("", *ONE_WORKER_REASONS):
             logger.warning("Worker %d %s. Another starts in %g s.", process.os.pid, how, backoff)
             self.restarts += 1
         else:

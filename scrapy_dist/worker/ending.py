@@ -15,8 +15,9 @@ from scrapy_dist.worker.private.engine import Engine
 
 logger = logging.getLogger(__name__)
 
-ONE_WORKER_REASONS = ("shutdown", "memusage_exceeded", *FATAL.values())
-ERROR_REASONS = ("start_error", "closespider_errorcount", *FATAL.values())
+FEED_FAILED = "feed_failed"
+ONE_WORKER_REASONS = ("shutdown", "memusage_exceeded", FEED_FAILED, *FATAL.values())
+ERROR_REASONS = ("start_error", "closespider_errorcount", FEED_FAILED, *FATAL.values())
 _IDLE_INTERVAL = 5  # As in Scrapy.
 _ASK_AGAIN = 0.05
 

@@ -66,7 +66,7 @@ class FeedTargets:
             raise DistError(
                 f"This worker does not start a new run, and {self._harmed}. Items that the run"
                 f" has stored would be lost. {_FIX}; or append to a JSON Lines file, with -o and"
-                " -s FEED_MODE=append."
+                " -s FEED_MODE=append. To discard an unfinished run, set SCHEDULER_FLUSH_ON_START."
             )
         if admission.outcome == "feed_taken":
             raise DistError(

@@ -139,8 +139,10 @@ class Member:
     def leave(self) -> None:
         """Send what is left, hand back what is held. This waits: the crawl is over for us."""
         joining.note_crawl_closed()
-        if not self.active:
-            return
+        with self._guard():
+            self._exchange_until_left()
+
+    def _exchange_until_left(self) -> None:
         try:
             while self.active:
                 if not self._flight:

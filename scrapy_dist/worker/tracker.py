@@ -14,12 +14,14 @@ from twisted.python.failure import Failure
 
 from scrapy_dist.store.messages import Batch, Reply
 from scrapy_dist.worker.dispatcher import Dispatcher
+from scrapy_dist.worker.ending import FEED_FAILED
 from scrapy_dist.worker.feeds import Feeds
 from scrapy_dist.worker.jobs import Job, Ticket
 from scrapy_dist.worker.member import Member, Part
 from scrapy_dist.worker.politeness import Pacer
 from scrapy_dist.worker.private.downloader import Downloader, Slot
 from scrapy_dist.worker.private.engine import Engine
+from scrapy_dist.worker.private.invocation import fail_command
 
 logger = logging.getLogger(__name__)
 
@@ -107,17 +109,33 @@ class Tracker(Part):
         ticket.job.interrupted |= self._engine.drops_downloads
         self._dispatcher.done(ticket)
 
-    def _fail(self, reason: str, failure: Failure, response: object) -> None:
+    def export_failed(self, error: Exception, response: object) -> None:
+        if not isinstance(error, OSError):  # It is this item that the feed cannot take.
+            self._fail("pipeline", error, response)
+            return
+        if job := self._job_of(response):
+            job.interrupted = True
+        if self._member.close_reason is None:
+            logger.critical("A feed cannot be written, so this worker stops: %s", error)
+            self._member.close_reason = FEED_FAILED
+            fail_command()
+            self._engine.close(FEED_FAILED, error=True)
+
+    def _job_of(self, response: object) -> Job | None:
         ticket = self.ticket_of(response)
-        if failure.value and (job := ticket.job if ticket else self.current.get()):
-            job.fail(reason, failure.value, ticket.request.url if ticket else "")
+        return ticket.job if ticket else self.current.get()
+
+    def _fail(self, reason: str, error: BaseException | None, response: object) -> None:
+        ticket = self.ticket_of(response)
+        if error is not None and (job := self._job_of(response)):
+            job.fail(reason, error, ticket.request.url if ticket else "")
 
     def _spider_error(self, failure: Failure, response: object) -> None:
         if response is not None:
-            self._fail("callback", failure, response)
+            self._fail("callback", failure.value, response)
 
     def _item_error(self, failure: Failure, response: object) -> None:
-        self._fail("pipeline", failure, response)
+        self._fail("pipeline", failure.value, response)
 
     def _feeds_are_open(self) -> None:
         if self._feeds.volatile:

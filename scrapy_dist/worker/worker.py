@@ -24,6 +24,7 @@ from scrapy_dist.worker.cookies import Cookies
 from scrapy_dist.worker.dispatcher import Dispatcher
 from scrapy_dist.worker.ending import Ending
 from scrapy_dist.worker.feed_targets import FeedTargets
+from scrapy_dist.worker.feed_watch import FeedWatch
 from scrapy_dist.worker.feeds import Feeds
 from scrapy_dist.worker.filtering import Filter
 from scrapy_dist.worker.intake import Intake
@@ -82,6 +83,7 @@ class Worker(Part):
         self._start = Start(member, engine, ledger, self._intake, current)
         self._ending = Ending(member, engine, self._intake, ended=admission.detail)
         self._tracker = Tracker(member, engine, dispatcher, downloader, feeds, current)
+        self.feed_watch = FeedWatch(crawler, self._tracker.export_failed)
         ledger.is_hungry = dispatcher.is_hungry
         dispatcher.gate = lambda: self._start.spider_is_set_up
         if not member.active:

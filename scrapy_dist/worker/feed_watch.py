@@ -1,4 +1,4 @@
-"""Scrapy only logs what goes wrong with a feed. A pool must know, for its items and exit status."""
+"""Scrapy only logs what goes wrong with a feed. We must know, or its items would be lost."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,8 +10,8 @@ from scrapy.utils.defer import ensure_awaitable
 
 
 class FeedWatch:
-    def __init__(self, crawler: Crawler) -> None:
-        self.on_error: Callable[[Exception, Any], None] = lambda error, response: None
+    def __init__(self, crawler: Crawler, on_error: Callable[[Exception, Any], None]) -> None:
+        self.on_error = on_error
         self._crawler = crawler
         self._raised = False
         if exporter := crawler.get_extension(FeedExporter):
