@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import threading
 import time
 from email.utils import formatdate
 
@@ -75,6 +76,39 @@ def test_download_slots_and_their_settings_hold_for_the_fleet(fleet, site):
     fleet.crawl(2, "hosts", args={"pages": "20,10"}, DOWNLOAD_SLOTS=slots)
     assert_paced(pages(site, "127.0.0.2"), 0.2)
     assert most_open(pages(site, "127.0.0.1")) > 1
+
+
+def test_a_delay_does_not_wait_for_earlier_downloads_to_end(fleet, site):
+    answer = threading.Event()
+    site.route = lambda hit: links(until=None if hit.path == "/start" else answer)
+    workers = fleet.start_many(2, "hosts", **STEADY)
+    fleet.wait_for_hits(1 + 8)
+    answer.set()
+    fleet.expect("finished", *workers)
+    assert most_open(pages(site)) == 8
+
+
+def test_free_slots_are_filled_without_waiting_for_a_download_to_end(fleet, site):
+    answer = threading.Event()
+    site.route = lambda hit: links(until=None if hit.path == "/start" else answer)
+    worker = fleet.start("hosts", args={"pages": "40,1,1"}, CONCURRENT_REQUESTS_PER_DOMAIN=16)
+    fleet.wait_for_hits(1 + 16)
+    answer.set()
+    fleet.expect("finished", worker)
+    assert most_open(pages(site)) == 16
+
+
+def test_a_slow_host_leaves_most_slots_to_quick_ones(fleet, site):
+    site.route = lambda hit: links(
+        delay=1 if hit.target[1:].isdigit() and hit.host[-1] == "1" else 0.04
+    )
+    fleet.start("hosts", args={"pages": "500,600,600,600"})
+    fleet.wait_for_hits(1600)
+    began = min(hit.start for hit in pages(site, "127.0.0.1"))
+    assert (
+        most_open([hit for hit in pages(site, "127.0.0.1") if hit.start > began + 2 and hit.end])
+        <= 4
+    )
 
 
 def test_a_permit_is_free_when_the_download_ends(fleet, site):

@@ -2,7 +2,7 @@
 local me = input.worker
 local grants, grant_of, reports = {}, {}, {}
 local rivals, rival_count, was_hungry = {}, 0, false
-local stood_aside = false
+local left_some = false -- for others, who may not come for it
 local DUE_STEP = 200
 
 -- Takes in what the worker says of its hosts: permits and turns given back, and what it learned.
@@ -10,7 +10,9 @@ local function read_reports()
   for _, report in ipairs(input.hosts) do
     local name, permits, active, queued, keeps_turn, next_at, delay = unpack(report)
     local host = load_host(name)
-    reports[name] = {active = active, queued = queued, held = host.holders[me]}
+    reports[name] = {
+      active = active, queued = queued, held = host.holders[me], had_turn = host.turn == me,
+    }
     if host.turn == me and not keeps_turn then host.turn, offered = nil, true end
     set_permits(name, host, me, min(permits, host.holders[me] or 0))
     host.next_at = max(host.next_at, next_at)
@@ -77,16 +79,13 @@ local function serve(member, leases, name, quota)
   local open = permits > 0 and host.next_at <= now + input.lead and (host.turn or me) == me
 
   local stock = max(0, permits - report.active) + floor(permits * input.depth + 0.5)
-  if delay > 0 then
-    stock = max(1, floor(input.turn_length / delay)) + input.burst
-    crowded = rival_count > 0
-  end
-  if crowded and (report.held or mine > 0) then
-    -- Let this worker's requests run out, so that the permits pass on.
-    quota, stood_aside = 0, stood_aside or open and host.count > 0
-  end
-  local count = min(quota, stock - report.queued, ceil(host.count / (rival_count + 1)))
-  count = open and max(0, count) or 0
+  if delay > 0 then stock = max(1, floor(input.turn_length / delay)) + input.burst end
+  local usable = open and max(0, min(stock - report.queued, host.count)) or 0
+  local count = min(usable, quota, ceil(host.count / (rival_count + 1)))
+  -- Let this worker's requests run out, so that its permits or its turn pass on.
+  if crowded and (report.held or mine > 0) then count = 0 end
+  if rival_count > 0 and (report.had_turn or host.turn == me) then count = 0 end
+  left_some = left_some or count < usable
 
   local first, bodies, added = member.lease + 1, {}, 0
   if count > 0 then
@@ -158,7 +157,7 @@ end
 
 -- When a hungry worker should look again without being rung; 0 for never.
 local function next_chance()
-  local soonest = stood_aside and now + input.lead or math.huge
+  local soonest = left_some and now + input.lead or math.huge
   local resting = call('ZRANGE', K.resting, '0', '0', 'WITHSCORES')[2]
   if resting then soonest = min(soonest, resting - input.lead) end
   if crawl.delayed > 0 then

@@ -75,7 +75,8 @@ local function place_host(name, host)
   local ready, due, idle = false, nil, host.count == 0 and not next(host.holders)
   if idle then
     due = max(host.next_at, host.forget_at or 0)
-    if due <= now then due = nil end
+    -- Later than any worker's lead, so that whoever finds it due can delete it.
+    due = due > now and due + 1 or nil
   elseif host.count > 0 and not host.turn
       and (not crawl.limits.fleet or permits_out(host) < host_limits(name, host)) then
     ready = host.next_at <= now + (input.lead or 0)
