@@ -4,6 +4,7 @@ A change enters the outbox before the requests that its response leads to, and R
 no requests until it has read the log. So a child always finds its parent's cookies.
 """
 
+import time
 from collections import Counter
 from contextlib import suppress
 from http.cookiejar import Cookie
@@ -16,6 +17,7 @@ from scrapy.http.cookies import CookieJar
 from scrapy_dist.store.messages import Batch, Reply
 from scrapy_dist.worker.codec.values import Undecodable, Unencodable, Values
 from scrapy_dist.worker.member import Member, Part
+from scrapy_dist.worker.private.components import cookie_birth, set_cookie_birth
 
 # The arguments of Cookie, in order, but for `rest`.
 _FIELDS = (
@@ -37,7 +39,7 @@ def _unpack(packed: bytes) -> Any:
 def _cookie_bytes(cookie: Any) -> bytes:
     fields = {name: getattr(cookie, name) for name in _FIELDS}
     fields["expires"] = fields["expires"] and max(-1, min(fields["expires"], 2**62))
-    return _pack([*fields.values(), cookie._rest])
+    return _pack([cookie_birth(cookie), *fields.values(), cookie._rest])
 
 
 class _Jars(dict[Any, CookieJar]):
@@ -76,7 +78,9 @@ class Cookies(Part):
         def watched_set(cookie: Cookie) -> None:
             place = (cookie.domain, cookie.path, cookie.name)
             old = inner._cookies.get(place[0], {}).get(place[1], {}).get(place[2])
+            born = cookie_birth(cookie if self._applying or old is None else old) or time.time_ns()
             set_cookie(cookie)
+            set_cookie_birth(cookie, born)
             value = b"" if self._applying else _cookie_bytes(cookie)
             if value and (old is None or old is cookie or value != _cookie_bytes(old)):
                 self._publish(flat_key, place, value)
@@ -108,16 +112,21 @@ class Cookies(Part):
         if self._unconfirmed:
             self._unconfirmed -= Counter(op[1] for op in batch.ops if op[0] == "cookie")
         self._cursor, self._applying = reply.cookie_cursor, True
-        for key, value in reply.cookies:
+        # Oldest first, since that is the order in which they are sent to a site.
+        changes = [(_unpack(value) if value else [0], key) for key, value in reply.cookies]
+        for fields, key in sorted(changes, key=lambda change: change[0][0]):
             if key not in self._unconfirmed:
                 with suppress(Undecodable, KeyError):  # Not a jar of ours, or already deleted.
-                    self._adopt(key, value)
+                    self._adopt(key, *fields)
         self._applying = False
 
-    def _adopt(self, key: bytes, value: bytes) -> None:
+    def _adopt(self, key: bytes, born: int, *fields: Any) -> None:
         flat_key, *place = _unpack(key)
         jar = self._jars[self._values.inflate(flat_key)]
-        jar.set_cookie(Cookie(*_unpack(value))) if value else jar.clear(*place)
+        if fields:
+            jar.set_cookie(set_cookie_birth(Cookie(*fields), born))
+        else:
+            jar.clear(*place)
 
     def reset(self, why: str) -> None:
         self._cursor, self._unconfirmed = 0, Counter()

@@ -43,6 +43,7 @@ class Dispatcher(Part):
         self._changed: set[Lane] = set()
         self._active = 0
         self._stock = 0
+        self._held_back = 0  # Stock of slow hosts that has to wait, as of the last exchange.
         self._running = 0  # Let go, and not done.
         self._pace = Pace(self.slots)
         self._burst = 0  # Requests in a row that needed no download.
@@ -78,7 +79,7 @@ class Dispatcher(Part):
 
     def is_hungry(self) -> bool:
         """Whether what it has may run out before a lingering exchange returns."""
-        return self._stock <= self._active * self._latency_in_permits
+        return self._stock - self._held_back <= self._active * self._latency_in_permits
 
     def add(self, host: bytes, ticket: Ticket) -> None:
         if self._member.close_reason is not None or self._ledger.is_void(ticket.job):
@@ -162,12 +163,12 @@ class Dispatcher(Part):
         for lane in self._changed:
             batch.hosts.append(self._report(lane, now))
         self._changed = set()
+        self._held_back = sum(len(lane.stock) for lane in self._stocked if self._is_held_back(lane))
         if self.accepts_work:
             # A pile of local requests on one host must not keep other hosts' work away.
             reach = 1 + self.depth
             waiting = sum(min(len(lane.stock), lane.permits * reach) for lane in self._stocked)
-            held_back = sum(len(lane.stock) for lane in self._stocked if self._is_held_back(lane))
-            waiting -= min(held_back, waiting, self.capacity)
+            waiting -= min(self._held_back, waiting, self.capacity)
             batch.want = min(max(0, self.capacity - self._active - int(waiting)), _MAX_CLAIM)
         batch.slots, batch.depth, batch.burst = self.slots, self.depth, self._burst
         batch.lead = min(2 * latency + 0.03, 0.5)

@@ -24,11 +24,11 @@ class Pace:
 
     @property
     def room_for_slow(self) -> bool:
-        """Slow hosts get an eighth of the slots, and whatever the others have no use for."""
+        """Slow hosts get a sixteenth of the slots, and whatever the others have no use for."""
         self._age_peaks()
         demand = max(self._peaks)
         spare = self._slots - demand - 1 if demand else self._slots
-        return self._slow_active < max(self._slots // 8, spare, 1)
+        return self._slow_active < max(self._slots // 16, spare, 1)
 
     def started(self, *, slow: bool) -> None:
         if slow:

@@ -1,6 +1,7 @@
 """Scrapy's own components, where their view of one process must become the fleet's."""
 
 from collections.abc import Callable
+from http.cookiejar import Cookie
 from typing import Any
 
 from scrapy import signals
@@ -44,6 +45,16 @@ def take_over_close_limits(crawler: Crawler) -> dict[str, float]:
         crawler.signals.connect(handler, signal)
         crawler.signals.disconnect(handler, signal)
     return {name: limit for name, limit in extension.close_on.items() if limit}
+
+
+def cookie_birth(cookie: Cookie) -> int:
+    """The number by which Scrapy orders cookies in a header, or 0."""
+    return getattr(cookie, "_creation_index", 0)
+
+
+def set_cookie_birth(cookie: Cookie, number: int) -> Cookie:
+    vars(cookie)["_creation_index"] = number
+    return cookie
 
 
 class Exporter:
