@@ -242,8 +242,7 @@ class Dispatcher(Part):
         for lane in [lane for lane in self._stocked if now - lane.moved_at > _STALE_STOCK]:
             lane.moved_at = now
             if self._return_stock(lane):
-                if not self._pace.is_slow(lane.host):  # Everything has slowed: stock less.
-                    self._pace.usual = max(self._pace.usual, _STALE_STOCK)
+                self._pace.stalled(_STALE_STOCK)
                 self.touch(lane, 0)
         # The engine was paused or full, and nothing else tells when that is over.
         latest = self._member.latest

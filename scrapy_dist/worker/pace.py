@@ -18,6 +18,7 @@ class Pace:
         self._quick_active = 0
         self._peaks = [0, 0]  # Of quick downloads at once, in this window and the last.
         self._window_ends = 0.0
+        self._ended_at = 0.0
 
     def is_slow(self, host: bytes) -> bool:
         return host in self._slow_hosts
@@ -49,8 +50,13 @@ class Pace:
             self._slow_hosts[host] = None
             if len(self._slow_hosts) > _MAX_SLOW_HOSTS:
                 del self._slow_hosts[next(iter(self._slow_hosts))]
-        took = max(took, 1e-4)
+        took, self._ended_at = max(took, 1e-4), time.monotonic()
         self.usual = self.usual * (took / self.usual) ** 0.05 if self.usual else took
+
+    def stalled(self, seconds: float) -> None:
+        """Stock went unused for this long. If nothing else has moved either, stock less."""
+        if time.monotonic() - self._ended_at > seconds / 2:
+            self.usual = max(self.usual, seconds)
 
     def _age_peaks(self) -> None:
         now = time.monotonic()
