@@ -21,6 +21,7 @@ _MAX_BURST = 32
 _STALE_STOCK = 2  # Seconds after which unused stock goes back for others.
 _LONG_REST = 1
 _QUICK = 0.03
+_RARE = 0.25  # Downloads this long end seldom enough to be worth an exchange each.
 _LOOK_AGAIN = 0.25
 
 
@@ -134,8 +135,7 @@ class Dispatcher(Part):
         if lane is None or self._lanes.get(lane.host) is not lane:
             return
         took = (time.monotonic() - ticket.taken_at) * min(1, lane.permits / lane.active)
-        quick = took < _QUICK
-        lane.slot_enforces = ticket.slot_limit if quick else 0
+        lane.slot_enforces = ticket.slot_limit if took < _QUICK else 0
         lane.active -= 1
         self._active -= 1
         self._pace.ended(lane.host, took, slow=ticket.slow)
@@ -144,7 +144,7 @@ class Dispatcher(Part):
             lane.starting = False
         latest = self._member.latest
         # A spare permit goes back before the callback, which may block for long.
-        spare = not lane.stock and (latest.workers > 1 or not quick)
+        spare = not lane.stock and (latest.workers > 1 or took > _RARE)
         self.touch(lane, 0 if spare or (latest.queued and self.is_hungry()) else LINGER)
 
     def done(self, ticket: Ticket) -> None:
