@@ -38,9 +38,9 @@ class Work:
 
 
 WORKS = {
-    "one-link": Work(chains(10_000)),
+    "one-link": Work(chains(6000)),
     "eight-per-domain": Work(
-        chains(10_000), settings={"CONCURRENT_REQUESTS": 16, "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
+        chains(6000), settings={"CONCURRENT_REQUESTS": 16, "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
     ),
     "repeated-links": Work(chains(1500, repeated=50)),
     "wide": Work(tree(10_000, fan=10), args={}),

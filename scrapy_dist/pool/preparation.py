@@ -18,7 +18,7 @@ from scrapy_dist.pool.plan import Plan
 from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.pool import reopen
 from scrapy_dist.worker import member
-from scrapy_dist.worker.private.output import receivers
+from scrapy_dist.worker.private.signals import receivers
 
 logger = logging.getLogger(__name__)
 

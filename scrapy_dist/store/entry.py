@@ -1,6 +1,7 @@
 """A stored request, as far as the store needs to understand it."""
 
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 _MAX_PRIORITY_BYTES = 126
@@ -21,6 +22,7 @@ class Order(IntEnum):
     START_FIFO = 4
 
 
+@lru_cache(maxsize=256)
 def rank(priority: int, order: Order) -> bytes:
     """Bytes that sort in fetch order. The first one gives the sign and length of the priority."""
     magnitude = min(abs(priority), 256**_MAX_PRIORITY_BYTES - 1)

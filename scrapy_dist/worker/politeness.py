@@ -148,6 +148,7 @@ class Brake(Part):
     def __init__(self, member: Member) -> None:
         self._member = member
         self._since = (time.monotonic(), time.process_time())
+        self._interrupted = False
         self._limited = False
         self._told = False
         settings = member.crawler.settings
@@ -166,10 +167,13 @@ class Brake(Part):
 
     def apply(self, batch: Batch, reply: Reply) -> None:
         if not self._waits_beside_work(reply):
-            self._since, self._limited = (time.monotonic(), time.process_time()), False
+            self._interrupted, self._limited = True, False
 
     def tick(self, now: float) -> None:
         began, cpu = self._since
+        if self._interrupted:
+            self._since, self._interrupted = (now, time.process_time()), False
+            return
         if self._limited or now - began < _BRAKE_WINDOW:
             return
         self._since = (now, time.process_time())

@@ -10,7 +10,8 @@ from scrapy.http import Response
 from scrapy.spidermiddlewares.depth import DepthMiddleware
 
 from scrapy_dist.worker.filtering import Filter
-from scrapy_dist.worker.private.output import receivers, sift_callback_output
+from scrapy_dist.worker.private.output import sift_callback_output
+from scrapy_dist.worker.private.signals import receivers
 
 # Scrapy's own that neither change a request's fingerprint nor act on one that was let through once.
 _INDIFFERENT = {

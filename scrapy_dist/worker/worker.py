@@ -36,6 +36,7 @@ from scrapy_dist.worker.politeness import Brake, limit_terms
 from scrapy_dist.worker.private.downloader import Downloader
 from scrapy_dist.worker.private.engine import Engine
 from scrapy_dist.worker.private.output import schedule_requests_together
+from scrapy_dist.worker.private.signals import skip_unheard_signals
 from scrapy_dist.worker.renamed import take_over
 from scrapy_dist.worker.seeds import Seeds
 from scrapy_dist.worker.shortcuts import EarlyDrop
@@ -111,6 +112,7 @@ class Worker(Part):
         """`stock_scheduler`: no subclass of ours is there to see each request."""
         if stock_scheduler:
             EarlyDrop(self.member.crawler, self.filter)
+        skip_unheard_signals(self.member.crawler)
         if is_asyncio_available():
             schedule_requests_together(self.member.crawler)
         if self.member.active:

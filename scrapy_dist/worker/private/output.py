@@ -4,7 +4,6 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-from pydispatch.dispatcher import getAllReceivers, liveReceivers
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
@@ -13,10 +12,6 @@ from scrapy.utils.asyncio import call_later
 from scrapy_dist.worker.waiting import sleep
 
 logger = logging.getLogger(__name__)
-
-
-def receivers(crawler: Crawler, signal: object) -> list[Any]:
-    return list(liveReceivers(getAllReceivers(crawler.signals.sender, signal)))
 
 
 def sift_callback_output(
