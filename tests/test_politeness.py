@@ -32,7 +32,9 @@ def assert_paced(log, delay):
 
 @pytest.mark.parametrize("round_trip", [0, 0.02])
 def test_the_delay_holds_for_the_fleet_whatever_its_clocks_say(fleet, site, round_trip):
-    site.route = lambda hit: links()
+    # Each worker is busy for longer than the delay, so the turn must pass between them.
+    site.route = lambda hit: links(delay=0.3)
+    fleet.settings["CONCURRENT_REQUESTS"] = 1
     with Relay(fleet.redis.port, round_trip) as relay:
         site.open.clear()
         workers = [

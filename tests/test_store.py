@@ -227,6 +227,15 @@ def test_higher_priority_hosts_go_first_and_equals_take_turns(redis):
     assert b"".join(order) == b"ccababd"
 
 
+def test_a_worker_with_open_downloads_can_take_the_next_turn_on_a_delayed_host(redis):
+    actor = Actor(open_store(redis), delay=0.01)
+    actor.exchange(*(push(b"%d" % number) for number in range(5)))
+    for open_ in range(1, 5):
+        actor.exchange(want=10, depth=4)
+        assert len(actor.held) == open_
+        actor.exchange(hosts=[HostReport(b"a", open_, open_, 0, False, 0, -1)])
+
+
 def test_an_idle_host_leaves_nothing_behind(redis):
     actor = Actor(store := open_store(redis), delay=0.2)
     actor.exchange(push(b"1"), want=1)

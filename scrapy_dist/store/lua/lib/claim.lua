@@ -72,7 +72,9 @@ local function serve(member, leases, name, quota)
   local host = load_host(name)
   local limit, delay = host_limits(name, host)
   local mine = host.holders[me] or 0
-  local report = reports[name] or {active = mine, queued = floor(mine * input.depth + 0.5)}
+  -- A host that is not reported is as well stocked as it may be, which without the turn is not at all.
+  local report = reports[name]
+    or {active = mine, queued = delay > 0 and 0 or floor(mine * input.depth + 0.5)}
   local allowed, crowded = share_of(host, limit)
   local free = limit - (crawl.limits.fleet and permits_out(host) or mine)
   local permits = min(allowed, mine + max(0, free), input.slots)
