@@ -7,6 +7,7 @@ import threading
 from collections import Counter
 
 import pytest
+from scrapy.extensions.feedexport import FeedExporter
 
 from benchmarks.chaos import run_chaos
 from tests.support.fleet import Fleet
@@ -162,8 +163,9 @@ def test_a_request_stopped_by_a_downloader_middleware_is_kept(fleet, site):
     site.route = tree(40)
     first = fleet.start("tree", DOWNLOADER_MIDDLEWARES=closes)
     first.wait()
-    if first.reason != "blocked":
-        pytest.skip("this version of Scrapy treats it as a download error")
+    if first.reason == "finished":  # Older versions of Scrapy treat it as a download error.
+        assert [failure.url for failure in fleet.failures("tree")] == [f"{site.url}/7"]
+        return
     fleet.crawl(1, "tree", SCHEDULER_PERSIST=True)
     assert site.counts() == each_once(40) + each_once(1)
 
@@ -181,7 +183,9 @@ def test_items_in_a_feed_that_died_unfinished_are_scraped_again(fleet, site, bat
     items = [item for text in texts if text.endswith("]") for item in json.loads(text)]
     assert len({(item["path"], item["part"]) for item in items}) == 600
     assert_items_exactly_once(fleet, 300)
-    assert len(site.log) < 350 if batches else len(site.log) > 350
+    # Older versions of Scrapy store every batch only at the end.
+    bounded = batches and hasattr(FeedExporter, "_schedule_slot_close")
+    assert (len(site.log) < 350) == bool(bounded)
     assert not fleet.redis.client.exists(fleet.store("unfiltered").keys["parked"])
 
 

@@ -76,6 +76,7 @@ class Ticket:
     slow: bool = False  # Its host was known to be slow when it was let go.
     transferred: bool = False
     result: object = None
+    unanswered: bool = False  # A middleware closed the spider: no callback or errback runs.
 
 
 class Ledger(Part):

@@ -15,6 +15,7 @@ from typing import Any
 from scrapy import Request
 from scrapy.exceptions import CloseSpider
 from scrapy.utils.defer import deferred_from_coro
+from twisted.internet.defer import CancelledError
 
 from scrapy_dist.store.messages import Batch, Reply
 from scrapy_dist.worker.intake import Intake, identity
@@ -99,6 +100,9 @@ class Start(Part):
                     break
                 source = await self._engine.new_start()
         except Exception as error:
+            # Without asyncio, this is how a stopping engine cancels it. It has not ended.
+            if isinstance(error, CancelledError) and not self._engine.is_running:
+                return
             self._complete = not isinstance(error, CloseSpider)
             raise
         finally:

@@ -88,7 +88,12 @@ class Tracker(Part):
             cancelled = closing and isinstance(
                 result.value, CancelledError | asyncio.CancelledError
             )
-            ticket.job.interrupted |= cancelled or isinstance(result.value, CloseSpider)
+            ticket.job.interrupted |= cancelled
+            ticket.unanswered = isinstance(result.value, CloseSpider)
+
+    def errback_starts(self, ticket: Ticket | None) -> None:
+        if ticket:  # Older versions of Scrapy treat CloseSpider as any download error.
+            ticket.unanswered = False
 
     def unhandled(self, ticket: Ticket | None, failure: Failure) -> None:
         error = failure.value
@@ -97,7 +102,7 @@ class Tracker(Part):
         if isinstance(error, HttpError):
             if error.response.status in self._retry_codes:
                 ticket.job.fail("download", f"HTTP {error.response.status}", ticket.request.url)
-        elif not isinstance(error, IgnoreRequest | CloseSpider):
+        elif not isinstance(error, IgnoreRequest):
             ticket.job.fail("download", error, ticket.request.url)
 
     def done(self, ticket: Ticket) -> None:
@@ -106,7 +111,7 @@ class Tracker(Part):
         # Contexts outlive the request, and the response must not live on in them.
         ticket.result = self.replacement = None
         # After a fast stop, any download that the callback awaited may have been cut short.
-        ticket.job.interrupted |= self._engine.drops_downloads
+        ticket.job.interrupted |= ticket.unanswered or self._engine.drops_downloads
         self._dispatcher.done(ticket)
 
     def export_failed(self, error: Exception, response: object) -> None:
