@@ -71,7 +71,7 @@ def long_callback():
 def worker_memory():
     """start() yields a million requests while the site answers a few."""
     with stage(lambda hit: links(delay=0.2)) as fleet:
-        worker = fleet.start("endless")
+        worker = fleet.start("endless", CONCURRENT_REQUESTS=8)
         for count in (100_000, 300_000, 1_000_000):
             while fleet.status("endless").queued < count:
                 time.sleep(0.2)
