@@ -45,7 +45,7 @@ def concurrency():
 
 def slow_host():
     """127.0.0.1 takes 2 s a page. The other three take 0 or 50 ms."""
-    for workers, latency, count in ((1, 0, 1500), (1, 0.05, 400), (1, 0.05, 2000), (4, 0.05, 800)):
+    for workers, latency, count in ((1, 0, 1500), (1, 0.05, 1200), (4, 0.05, 800)):
         times = {
             slow: statistics.median(fast_hosts(workers, latency, count, slow) for _ in range(3))
             for slow in (0, 500)

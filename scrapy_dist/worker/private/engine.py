@@ -14,6 +14,7 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.python.failure import Failure
 
 from scrapy_dist.errors import DistError
+from scrapy_dist.worker.waiting import sleep
 
 _NEEDED = (
     "_download",
@@ -82,7 +83,15 @@ class Engine:
     def close(self, reason: str, *, error: bool = False) -> None:
         takes_error = "error" in inspect.signature(type(self._engine).close_spider_async).parameters
         options = {"error": error} if takes_error else {}
-        deferred_from_coro(self._engine.close_spider_async(reason=reason, **options))
+
+        async def close() -> None:
+            # Without asyncio, it would run to its end inside whatever exchange asked for it.
+            if not is_asyncio_available():
+                await sleep(0)
+            if self._engine.spider is not None:
+                await self._engine.close_spider_async(reason=reason, **options)
+
+        deferred_from_coro(close())
 
     def on_idle(self, handler: Callable[[], None]) -> None:
         """Replaces sending `spider_idle` and closing."""
