@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
+from zlib import crc32
 
 from redis import Redis
 from redis.exceptions import ResponseError
@@ -47,6 +48,23 @@ class Store:
         self.client = client
         self.keys = keys
         self._declared = [key.encode() for key in keys.declared()]
+
+    @property
+    def partitions(self) -> list["Store"]:
+        """Where hosts, queues, leases and the seen-set are. A whole crawl is its only partition."""
+        return [self]
+
+    @property
+    def places(self) -> list["Store"]:
+        """The crawl's home, which is this store, and its partitions. Each once."""
+        return [self, *(each for each in self.partitions if each is not self)]
+
+    def partition_of_host(self, host: bytes) -> "Store":
+        return self.partitions[crc32(host) % len(self.partitions)]
+
+    def partition_of_key(self, key: bytes) -> "Store":
+        """By a fingerprint or a mark."""
+        return self.partitions[int.from_bytes(key[8:10]) % len(self.partitions)]
 
     def call(self, script: str, **argument: Any) -> Any:
         try:
