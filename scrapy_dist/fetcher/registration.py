@@ -1,6 +1,5 @@
 """One request of a fetch, checked and ready to send."""
 
-import re
 from base64 import b64encode
 from dataclasses import dataclass, field
 from typing import Self
@@ -10,9 +9,7 @@ from scrapy import Request
 
 from scrapy_dist.fetcher import wire
 from scrapy_dist.fetcher.result import FetchResult
-
-_USERINFO = re.compile(r"^([^/]*//)[^/?#]*@")
-_MAYBE_USERINFO = re.compile(r"^(\w+://)?.*@", re.DOTALL)
+from scrapy_dist.masking import masked_url, without_credentials
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +22,7 @@ class Registration:
 
     @classmethod
     def refused(cls, number: int, text: str, why: str, request: Request | None = None) -> Self:
-        # In a broken URL there is no telling where a password ends.
-        url = _MAYBE_USERINFO.sub(r"\1***@", text)
-        return cls(number, url, request, error=f"InvalidRequest: {why}")
+        return cls(number, masked_url(text), request, error=f"InvalidRequest: {why}")
 
     @property
     def ticket(self) -> bytes:
@@ -40,10 +35,6 @@ class Registration:
         if "final_url" in fields:
             fields["final_url"] = without_credentials(fields["final_url"])
         return FetchResult(self.url, self.request, **fields)
-
-
-def without_credentials(url: str) -> str:
-    return _USERINFO.sub(r"\1", url)
 
 
 def register(

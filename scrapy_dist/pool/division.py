@@ -1,6 +1,5 @@
 """Which pipelines and feeds belong to the parent, and which to the workers."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,10 @@ from scrapy.utils.conf import build_component_list
 from scrapy.utils.misc import load_object
 
 from scrapy_dist.errors import DistError
+from scrapy_dist.masking import masked_url
 from scrapy_dist.pool.launch import FORCED
 from scrapy_dist.pool.plan import Plan
+from scrapy_dist.worker.feed_targets import JSON_LINES
 
 
 def keep_own_share(plan: Plan, settings: BaseSettings, *, parent: bool) -> None:
@@ -48,12 +49,13 @@ def _check_feeds_are_shareable(settings: BaseSettings) -> None:
     for target, options in settings.getdict("FEEDS").items():
         uri = str(target)
         named = "%(dist_worker)" in uri or options.get("uri_params", settings["FEED_URI_PARAMS"])
-        lines = options.get("format", Path(uri).suffix[1:]) in ("jsonlines", "jsonl", "jl")
+        lines = options.get("format", Path(uri).suffix[1:]) in JSON_LINES
         mode = options.get("mode") or settings["FEED_MODE"] or "append"
         appends = uri == "stdout:" or (mode == "append" and not options.get("overwrite"))
         if not named and not (lines and appends):
+            shown = masked_url(uri) if "//" in uri else uri
             raise DistError(
-                f"With --pipelines workers, each worker would write {re.sub('//.*@', '//', uri)}"
+                f"With --pipelines workers, each worker would write {shown}"
                 " over the others. Use --pipelines parent; or put %(dist_worker)s in its name; or"
                 " append to one JSON Lines file, with -o and -s FEED_MODE=append."
             )

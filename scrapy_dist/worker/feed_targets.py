@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -12,11 +11,12 @@ from scrapy.extensions.feedexport import FeedExporter, FileFeedStorage, StdoutFe
 
 from scrapy_dist.embedded.server import runtime_directory
 from scrapy_dist.errors import DistError
+from scrapy_dist.masking import masked_url
 from scrapy_dist.store.crawl import Admission
 from scrapy_dist.worker.joining import digest
 from scrapy_dist.worker.private.components import Exporter
 
-_JSON_LINES = ("jsonlines", "jsonl", "jl")
+JSON_LINES = ("jsonlines", "jsonl", "jl")
 _FIX = (
     "Put %(dist_worker)s in its name, as in -o 'items-%(dist_worker)s.jl', to give each worker"
     " its own"
@@ -27,7 +27,7 @@ def is_durable(storage: Any, options: dict[str, Any]) -> bool:
     """Whether what has been flushed is usable even if the feed is never closed."""
     return (
         isinstance(storage, FileFeedStorage | StdoutFeedStorage)
-        and options["format"] in (*_JSON_LINES, "csv")
+        and options["format"] in (*JSON_LINES, "csv")
         and not options.get("postprocessing")
     )
 
@@ -56,7 +56,7 @@ class FeedTargets:
             if isinstance(storage, FileFeedStorage):
                 self._check_file(storage, options)
             elif not isinstance(storage, StdoutFeedStorage):
-                self._remote[digest(uri)] = re.sub(r"//.*@", "//", uri)
+                self._remote[digest(uri)] = masked_url(uri)
 
     def terms(self) -> dict[str, Any]:
         return {"needs_new_run": bool(self._harmed), "feeds": list(self._remote)}
@@ -87,7 +87,7 @@ class FeedTargets:
         appends = storage.write_mode == "ab"
         durable = is_durable(storage, options)
         # Whole lines from several writers make a valid JSON Lines file. Nothing else does.
-        shareable = appends and durable and options["format"] in _JSON_LINES
+        shareable = appends and durable and options["format"] in JSON_LINES
         try:
             self._locks.append(_lock(path, shared=shareable))
         except BlockingIOError:

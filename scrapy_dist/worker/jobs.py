@@ -1,6 +1,5 @@
 """What a held request leads to, kept until it can be committed with its acknowledgement."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from scrapy import Request
 
+from scrapy_dist.masking import masked_error
 from scrapy_dist.store.messages import KEY_SIZE, Batch, Op, Push, PushFlag
 from scrapy_dist.worker.feeds import Feeds
 from scrapy_dist.worker.member import LINGER, Member, Part
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 _MAX_PUSHES = 200
 MAX_ITEMS = 1000
 MAX_ITEM_BYTES = 8 * 2**20
-
-_LOGIN = re.compile(r"(?<=://)[^/]*@")
 
 
 def short_hash(*parts: bytes) -> bytes:
@@ -56,9 +54,7 @@ class Job:
 
     def fail(self, reason: str, error: BaseException | str, url: str) -> None:
         text = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
-        if login := _LOGIN.search(url):  # An error may quote it without the URL around it.
-            text = text.replace(login[0], "***@")
-        self.failure = self.failure or (reason, text[:1000], url[:2000])
+        self.failure = self.failure or (reason, masked_error(text, url)[:1000], url[:2000])
 
 
 @dataclass(eq=False, slots=True)
