@@ -3,7 +3,6 @@
 import logging
 from typing import Any
 
-import msgpack
 from scrapy import signals
 from scrapy.utils.defer import maybe_deferred_to_future
 from twisted.internet.defer import Deferred
@@ -11,6 +10,7 @@ from twisted.python.failure import Failure
 
 from scrapy_dist.store.messages import Batch
 from scrapy_dist.store.pool import handoff_key
+from scrapy_dist.worker.codec.packing import pack, unpack
 from scrapy_dist.worker.codec.values import Unencodable, Values
 from scrapy_dist.worker.member import Part
 from scrapy_dist.worker.private.scraper import divert_items
@@ -20,12 +20,11 @@ logger = logging.getLogger(__name__)
 
 
 def pack_item(values: Values, item: Any, url: str) -> bytes:
-    packed: bytes = msgpack.packb([url, values.flatten(item)], unicode_errors="surrogatepass")
-    return packed
+    return pack([url, values.flatten(item)])
 
 
 def unpack_item(values: Values, packed: bytes) -> tuple[Any, str]:
-    url, flat = msgpack.unpackb(packed, unicode_errors="surrogatepass")
+    url, flat = unpack(packed)
     return values.inflate(flat), url
 
 

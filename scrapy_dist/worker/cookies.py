@@ -10,11 +10,11 @@ from contextlib import suppress
 from http.cookiejar import Cookie
 from typing import Any
 
-import msgpack
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http.cookies import CookieJar
 
 from scrapy_dist.store.messages import Batch, Reply
+from scrapy_dist.worker.codec.packing import pack, unpack
 from scrapy_dist.worker.codec.values import Undecodable, Unencodable, Values
 from scrapy_dist.worker.member import Member, Part
 from scrapy_dist.worker.private.components import cookie_birth, set_cookie_birth
@@ -27,19 +27,10 @@ _FIELDS = (
 )
 
 
-def _pack(value: Any) -> bytes:
-    packed: bytes = msgpack.packb(value, unicode_errors="surrogatepass")
-    return packed
-
-
-def _unpack(packed: bytes) -> Any:
-    return msgpack.unpackb(packed, unicode_errors="surrogatepass")
-
-
 def _cookie_bytes(cookie: Any) -> bytes:
     fields = {name: getattr(cookie, name) for name in _FIELDS}
     fields["expires"] = fields["expires"] and max(-1, min(fields["expires"], 2**62))
-    return _pack([cookie_birth(cookie), *fields.values(), cookie._rest])
+    return pack([cookie_birth(cookie), *fields.values(), cookie._rest])
 
 
 class _Jars(dict[Any, CookieJar]):
@@ -99,7 +90,7 @@ class Cookies(Part):
         inner.set_cookie, inner.clear = watched_set, watched_clear
 
     def _publish(self, flat_key: Any, place: tuple[str, str, str], value: bytes) -> None:
-        key = _pack([flat_key, *place])
+        key = pack([flat_key, *place])
         self._unconfirmed[key] += 1
         self._member.send(("cookie", key, value))
 
@@ -113,7 +104,7 @@ class Cookies(Part):
             self._unconfirmed -= Counter(op[1] for op in batch.ops if op[0] == "cookie")
         self._cursor, self._applying = reply.cookie_cursor, True
         # Oldest first, since that is the order in which they are sent to a site.
-        changes = [(_unpack(value) if value else [0], key) for key, value in reply.cookies]
+        changes = [(unpack(value) if value else [0], key) for key, value in reply.cookies]
         for fields, key in sorted(changes, key=lambda change: change[0][0]):
             if key not in self._unconfirmed:
                 with suppress(Undecodable, KeyError):  # Not a jar of ours, or already deleted.
@@ -121,7 +112,7 @@ class Cookies(Part):
         self._applying = False
 
     def _adopt(self, key: bytes, born: int, *fields: Any) -> None:
-        flat_key, *place = _unpack(key)
+        flat_key, *place = unpack(key)
         jar = self._jars[self._values.inflate(flat_key)]
         if fields:
             jar.set_cookie(set_cookie_birth(Cookie(*fields), born))

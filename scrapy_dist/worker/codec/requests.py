@@ -4,11 +4,11 @@ import zlib
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import msgpack
 from scrapy import Request, Spider
 from scrapy.http import Headers
 
 from scrapy_dist.worker.codec.classes import Classes, attributes, restore
+from scrapy_dist.worker.codec.packing import pack, unpack
 from scrapy_dist.worker.codec.values import Undecodable, Unencodable, Values
 from scrapy_dist.worker.private.requests import BASE_STATE, identity, rebuild
 
@@ -55,7 +55,6 @@ class Codec:
     def __init__(self, spider: Spider, classes: Classes) -> None:
         self.values = Values(spider, classes)
         self._classes = classes
-        self._pack = msgpack.Packer(unicode_errors="surrogatepass").pack
 
     def encode(self, request: Request, notes: Notes) -> bytes:
         fields: dict[int, Any] = {_URL: str(request.url)}
@@ -84,7 +83,7 @@ class Codec:
             raise Unencodable(f"its {name}{error.path} is {error}") from None
         if any(notes):
             fields[_NOTES] = notes
-        packed = self._pack(fields)
+        packed = pack(fields)
         if len(packed) > MAX_BYTES:
             raise Unencodable(f"it has {len(packed)} bytes, and the limit is {MAX_BYTES}")
         compressor = zlib.compressobj(wbits=_WINDOW, memLevel=2, zdict=_DICTIONARY)
@@ -92,7 +91,7 @@ class Codec:
 
     def decode(self, payload: bytes) -> tuple[Request, Notes]:
         try:
-            return self._decode(_unpack(payload))
+            return self._decode(_read(payload))
         except Undecodable:
             raise
         except Exception as error:  # Damaged data can fail in any constructor.
@@ -121,14 +120,13 @@ class Codec:
 def stored_url(payload: bytes) -> str:
     """The URL alone, which needs none of the project's code. Empty if the payload is damaged."""
     try:
-        return str(_unpack(payload)[_URL])
+        return str(_read(payload)[_URL])
     except (ValueError, LookupError, TypeError, zlib.error):
         return ""
 
 
-def _unpack(payload: bytes) -> Any:
-    packed = zlib.decompressobj(_WINDOW, _DICTIONARY).decompress(payload, MAX_BYTES)
-    return msgpack.unpackb(packed, strict_map_key=False, unicode_errors="surrogatepass")
+def _read(payload: bytes) -> Any:
+    return unpack(zlib.decompressobj(_WINDOW, _DICTIONARY).decompress(payload, MAX_BYTES))
 
 
 def _extra_state(request: Request) -> dict[str, Any]:
