@@ -1,7 +1,6 @@
 """Fits a crawler to be a pool's parent, before it joins the run."""
 
 import logging
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,11 +17,10 @@ from scrapy_dist.pool.plan import Plan
 from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.pool import reopen
 from scrapy_dist.worker import member
+from scrapy_dist.worker.last_run import wait_for_last_run
 from scrapy_dist.worker.private.signals import receivers
 
 logger = logging.getLogger(__name__)
-
-_WAIT_FOR_LAST_RUN = 240
 
 
 def choose_log_level(settings: BaseSettings) -> None:
@@ -68,19 +66,15 @@ def _reopen(plan: Plan, crawler: Crawler) -> str:
     assert crawler.spider
     config = read_config(crawler.settings, crawler.spider.name, crawler.spider)
     terms = {"takes_items": plan.items_to_parent, "flush": config.flush_on_start}
-    deadline, told = time.monotonic() + _WAIT_FOR_LAST_RUN, False
+
+    def attempt(waited: float) -> str | None:
+        outcome, reason = reopen(Store(client, config.keys), **terms)
+        if outcome == "left":
+            logger.warning(
+                "A pool with --pipelines parent has left items behind. They wait in Redis for"
+                " the next such pool."
+            )
+        return None if outcome == "wait" else reason
+
     with store_client(crawler.settings) as client, explained(client):
-        while time.monotonic() < deadline:
-            outcome, reason = reopen(Store(client, config.keys), **terms)
-            if outcome == "left":
-                logger.warning(
-                    "A pool with --pipelines parent has left items behind. They wait in Redis for"
-                    " the next such pool."
-                )
-            if outcome != "wait":
-                return reason
-            if not told:
-                logger.warning("The last run has items left. Waiting for its processes to go.")
-                told = True
-            time.sleep(0.1)
-    raise DistError("The last run has ended, but its pool is still processing items. Try later.")
+        return wait_for_last_run(attempt, "its pool is still processing items")

@@ -17,6 +17,7 @@ from scrapy_dist.connection import address, explained, is_embedded
 from scrapy_dist.errors import DistError
 from scrapy_dist.store.crawl import Admission, Application, Store
 from scrapy_dist.store.server import inspect_server
+from scrapy_dist.worker.last_run import wait_for_last_run
 from scrapy_dist.worker.private.invocation import spider_arguments
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,6 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _PATIENCE = 2
-_WAIT_FOR_LAST_RUN = 240  # Longer than a download may take by default.
 
 # Past this age a process is a service that starts crawls on demand, not a slow starter.
 _MAX_STARTUP = 300
@@ -134,16 +134,11 @@ def _despite_blips(call: Callable[[], T]) -> T:
 
 
 def _apply(store: Store, application: Application) -> Admission:
-    began, age, told = time.monotonic(), process_age(), False
-    while True:
-        waited = time.monotonic() - began
+    age = process_age()
+
+    def attempt(waited: float) -> Admission | None:
         application.process_age = age and age + waited
         admission = store.join(application)
-        if admission.outcome != "wait":
-            return admission
-        if waited > _WAIT_FOR_LAST_RUN:
-            raise DistError("The last run has ended, but its workers are still closing. Try later.")
-        if waited > 2 and not told:
-            logger.info("Waiting for the workers of the last run to close.")
-            told = True
-        time.sleep(0.05)
+        return None if admission.outcome == "wait" else admission
+
+    return wait_for_last_run(attempt, "its workers are still closing")

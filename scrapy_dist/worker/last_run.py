@@ -1,0 +1,28 @@
+"""Waiting until the processes of a run that has ended are gone."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from scrapy_dist.errors import DistError
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_LIMIT = 240  # Longer than a download may take by default.
+_UNREMARKABLE = 2
+
+
+def wait_for_last_run(attempt: Callable[[float], T | None], obstacle: str) -> T:
+    """Calls `attempt`, with the seconds waited so far, until it returns something."""
+    began, told = time.monotonic(), False
+    while (waited := time.monotonic() - began) < _LIMIT:
+        if (result := attempt(waited)) is not None:
+            return result
+        if waited > _UNREMARKABLE and not told:
+            logger.warning("Waiting for the last run, which has ended: %s.", obstacle)
+            told = True
+        time.sleep(0.05)
+    raise DistError(f"The last run has ended, but {obstacle}. Try later.")
