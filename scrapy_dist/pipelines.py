@@ -125,4 +125,4 @@ class RedisPipeline(Component):
 
     @cached_property
     def _encode(self) -> Callable[[Any], Any]:
-        return self.server.connection_pool.get_encoder().encode
+        return self.server.get_encoder().encode

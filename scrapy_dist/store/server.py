@@ -2,38 +2,64 @@
 
 from dataclasses import dataclass
 from typing import cast
+from urllib.parse import quote
 
-from redis import Redis
-from redis.exceptions import ResponseError
+from redis import Redis, SSLConnection, exceptions
+from redis.cluster import RedisCluster
 
 from scrapy_dist.errors import DistError
 
 
 @dataclass
 class Server:
-    """A field is None where the server will not say, as managed services often do."""
+    """A field is None where the server will not say, as managed services often do.
+
+    For a cluster, each field is that of the primary that does worst by it.
+    """
 
     version: str | None
     cluster: bool
     evicting_policy: str | None  # Set only if the policy can evict keys that have no TTL.
     persistent: bool | None
+    misdirected: str | None = None  # What to write, if REDIS_URL does not fit this server.
 
     def check(self) -> None:
-        if self.version and int(self.version.split(".")[0]) < 7:
+        if self.misdirected:
+            raise DistError(self.misdirected)
+        if self.version and _numbers(self.version) < [7]:
             raise DistError(f"Redis {self.version} is too old: scrapy-dist needs 7.0 or later.")
-        if self.cluster:
-            raise DistError("This is a Redis Cluster node; scrapy-dist needs a standalone server.")
         if self.evicting_policy:
             raise DistError(
                 f"Redis's maxmemory-policy is {self.evicting_policy}, which can delete the queue"
                 " when memory runs short. Fix it with: CONFIG SET maxmemory-policy noeviction"
+                + (" (on every node)" if self.cluster else "")
             )
 
 
 def inspect_server(client: Redis) -> Server:
+    if not isinstance(client, RedisCluster):
+        return _inspect_one(client)
+    primaries, outage = [], None
+    for node in client.get_primaries():
+        try:
+            primaries.append(_inspect_one(client.get_redis_connection(node)))
+        except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
+            outage = error  # Its replica may be taking over.
+    if outage and not primaries:
+        raise outage
+    persistent = {each.persistent for each in primaries}
+    return Server(
+        version=min(filter(None, (each.version for each in primaries)), key=_numbers, default=None),
+        cluster=True,
+        evicting_policy=next(filter(None, (each.evicting_policy for each in primaries)), None),
+        persistent=next((worst for worst in (False, None) if worst in persistent), True),
+    )
+
+
+def _inspect_one(client: Redis) -> Server:
     try:
         info = client.info()
-    except ResponseError:
+    except exceptions.ResponseError:
         info = {}
     policy = info.get("maxmemory_policy", "")
     return Server(
@@ -41,11 +67,28 @@ def inspect_server(client: Redis) -> Server:
         cluster=bool(info.get("cluster_enabled")),
         evicting_policy=policy if info.get("maxmemory") and policy.startswith("allkeys") else None,
         persistent=bool(info.get("aof_enabled")) or _takes_snapshots(client),
+        misdirected=_cluster_advice(client) if info.get("cluster_enabled") else None,
     )
+
+
+def _cluster_advice(client: Redis) -> str:
+    pool = client.connection_pool
+    options = pool.connection_kwargs
+    scheme = "rediss" if issubclass(pool.connection_class, SSLConnection) else "redis"
+    user = quote(options.get("username") or "")
+    login = f"{user}:PASSWORD@" if options.get("password") else ""
+    node = f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
+    return (
+        f'{node} is a node of a Redis Cluster. Set REDIS_URL = "{scheme}+cluster://{login}{node}"'
+    )
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdigit()]
 
 
 def _takes_snapshots(client: Redis) -> bool | None:
     try:
         return bool(cast("dict[str, str]", client.config_get("save")).get("save"))
-    except ResponseError:
+    except exceptions.ResponseError:
         return None

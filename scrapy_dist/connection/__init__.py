@@ -1,14 +1,11 @@
 """From settings to a Redis client."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from redis import Redis
 from redis.backoff import NoBackoff
-from redis.exceptions import AuthenticationError, NoPermissionError, RedisError
+from redis.exceptions import RedisError
 from redis.retry import Retry
 from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings
@@ -17,6 +14,9 @@ from scrapy.utils.project import data_path
 
 from scrapy_dist import defaults
 from scrapy_dist.config import flag, number
+from scrapy_dist.connection.clients import build_client
+from scrapy_dist.connection.trouble import address as address
+from scrapy_dist.connection.trouble import explained as explained
 from scrapy_dist.embedded.server import embedded_socket
 from scrapy_dist.errors import DistError
 
@@ -52,39 +52,11 @@ from_settings = get_redis_from_settings
 
 
 def get_redis(url: str | None = None, redis_cls: Any = Redis, **params: Any) -> Redis:
-    client: Redis = redis_cls(**params) if url is None else _from_url(redis_cls, url, params)
-    return client
+    return build_client(url, redis_cls, params, {})
 
 
 def store_client(settings: BaseSettings) -> Redis:
     return _client(settings, _STORE_PARAMS)
-
-
-def address(client: Redis) -> str:
-    """Where the client connects, without credentials."""
-    options = client.connection_pool.connection_kwargs
-    if "path" in options:
-        return f"unix://{options['path']}"
-    return f"{options.get('host', 'localhost')}:{options.get('port', 6379)}/{options.get('db', 0)}"
-
-
-@contextmanager
-def explained(client: Redis) -> Iterator[None]:
-    """Turns what Redis raises into a message that says what to fix."""
-    try:
-        yield
-    except AuthenticationError:
-        raise DistError(
-            f"Redis at {address(client)} refused the user name or password."
-            " Check them in REDIS_URL or REDIS_PARAMS."
-        ) from None
-    except NoPermissionError as error:
-        raise DistError(f"The user of Redis at {address(client)} lacks a right: {error}") from None
-    except RedisError as error:
-        raise DistError(
-            f"Cannot use Redis at {address(client)}: {str(error).rstrip('.')}."
-            " Check that it is running, and REDIS_URL."
-        ) from None
 
 
 def _data_directory() -> Path:
@@ -113,29 +85,11 @@ def _client(settings: BaseSettings, overrides: dict[str, Any]) -> Redis:
         redis_cls = load_object(params.pop("redis_cls", defaults.REDIS_CLS))
     except (ImportError, NameError, TypeError, ValueError) as error:
         raise DistError(f"Cannot load the redis_cls of REDIS_PARAMS: {error}") from None
-    params |= overrides
     try:
-        client = get_redis(url, redis_cls, **params)
+        client = build_client(url, redis_cls, params, overrides)
         # A connection is built, and its options checked, only when first needed.
-        client.connection_pool.connection_class(**client.connection_pool.connection_kwargs)
+        if pool := getattr(client, "connection_pool", None):
+            pool.connection_class(**pool.connection_kwargs)
     except (TypeError, RedisError) as error:
         raise DistError(f"REDIS_URL or REDIS_PARAMS has a bad option: {error}") from None
     return client
-
-
-def _from_url(redis_cls: Any, url: str, params: dict[str, Any]) -> Any:
-    try:
-        parts = urlsplit(url := str(url).strip())
-        # An unescaped "/", "?" or "#" in a password would make a host of its first half.
-        if parts.scheme == "unix" or "@" not in parts.path + parts.query + parts.fragment:
-            if parts.scheme == "unix":
-                params = {k: v for k, v in params.items() if k not in ("host", "port")}
-            elif parts.path.strip("/"):
-                int(parts.path.strip("/"))
-            return redis_cls.from_url(url, **params)
-    except ValueError:
-        pass  # Its text may quote the password.
-    raise DistError(
-        "REDIS_URL must look like redis://[[user]:password@]host[:port][/db], rediss://... or"
-        " unix:///path, with special characters in the password percent-encoded."
-    )

@@ -1,0 +1,58 @@
+"""A client of Redis Cluster."""
+
+import time
+from typing import Any
+
+from redis import exceptions
+from redis.cluster import ClusterNode, RedisCluster
+
+from scrapy_dist.connection.trouble import cluster_address, explanation
+from scrapy_dist.errors import DistError
+
+_PATIENCE = 2  # The cluster may be starting along with this process.
+
+
+class ClusterUnavailable(exceptions.ConnectionError, exceptions.RedisClusterException):
+    """redis-py's errors for a cluster's outage are no RedisError. This one is."""
+
+
+class Cluster(RedisCluster):
+    def execute_command(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
+        except exceptions.RedisClusterException as error:
+            if isinstance(error, exceptions.SlotNotCoveredError) or error.__cause__:
+                raise ClusterUnavailable(*error.args) from error
+            raise
+
+    def command(self, **options: Any) -> Any:
+        """The constructor asks the first primary for this table. Any node that is up will do."""
+        if "target_nodes" in options:
+            return super().command(**options)
+        listed = sorted(self.get_nodes(), key=lambda node: node not in self.startup_nodes)  # type: ignore[no-untyped-call]
+        for node in listed[:-1]:
+            try:
+                return super().command(target_nodes=node, **options)
+            except (exceptions.ConnectionError, exceptions.TimeoutError):
+                continue
+        return super().command(target_nodes=listed[-1], **options)
+
+
+def cluster_client(nodes: list[tuple[str, int]], options: dict[str, Any]) -> RedisCluster:
+    """Unlike the other clients, this one connects at once, to learn the cluster's layout."""
+    if options.pop("db", 0):
+        raise DistError("A Redis Cluster has only database 0: remove the number, or REDIS_DB.")
+    # The listed names may outlast the addresses that the nodes have today.
+    options = {"dynamic_startup_nodes": False, "require_full_coverage": False} | options
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        listed = [ClusterNode(*node) for node in nodes]  # type: ignore[no-untyped-call]
+        try:
+            return Cluster(startup_nodes=listed, **options)
+        except IndexError:  # redis-py looks for the first primary.
+            cause: BaseException = exceptions.ClusterDownError("no node serves a slot yet")
+        except (exceptions.RedisClusterException, exceptions.RedisError) as error:
+            cause = error.__cause__ or error
+        if isinstance(cause, exceptions.AuthenticationError) or time.monotonic() > deadline:
+            raise explanation(cluster_address(listed), cause) from None
+        time.sleep(0.1)
