@@ -27,6 +27,7 @@ from scrapy_dist.worker.feed_targets import FeedTargets
 from scrapy_dist.worker.feed_watch import FeedWatch
 from scrapy_dist.worker.feeds import Feeds
 from scrapy_dist.worker.filtering import Filter
+from scrapy_dist.worker.history_feed import HistoryFeed
 from scrapy_dist.worker.intake import Intake
 from scrapy_dist.worker.jobs import Job, Ledger, Ticket, short_hash
 from scrapy_dist.worker.joining import argument_digests
@@ -101,6 +102,7 @@ class Worker(Part):
         member.parts += [self, self._intake, dispatcher, self._seeds, self._start, ledger, feeds]
         self.limits = CloseLimits(member, engine)
         member.parts += [self._tracker, self.limits, Brake(member), self._ending]
+        member.parts.append(HistoryFeed(member))
 
     def take_no_work(self) -> None:
         """Call before `open`. Without start(), the gate for requests and seeds stays shut."""

@@ -11,6 +11,7 @@
 --include claim
 --include seeds
 --include stats
+--include history
 --include ops
 --include batch
 

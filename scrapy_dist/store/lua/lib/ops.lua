@@ -147,6 +147,7 @@ function ops.cookie(key, value)
 end
 
 ops.stat = merge_stat
+ops.progress = record_progress
 
 local function apply_ops()
   for _, op in ipairs(input.ops) do ops[op[1]](unpack(op, 2)) end
