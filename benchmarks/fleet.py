@@ -1,20 +1,23 @@
 """How a fleet behaves at full size: a real site, waking up, long callbacks, memory, scaling."""
 
+import argparse
 import re
 import statistics
-import sys
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
+from benchmarks.results import add_common_options, interleaved, median, save
 from benchmarks.stage import duration, run_named, stage
+from benchmarks.works import PYTHON_DOCS
 from tests.support.judge import bag, each_once, shares
 from tests.support.site import Page, files, links, tree
 from tests.support.waiting import wait_for
 
 
 def real_site():
-    with stage(files("/usr/share/doc/python3.11/html")) as fleet:
+    with stage(files(PYTHON_DOCS)) as fleet:
         fleet.expect("finished", fleet.start("docs", "-o", "p.jl", env={"PLAIN": "1"}), timeout=600)
         plain = Counter(hit.target for hit in fleet.site.take_log())
         workers = fleet.start_many(3, "docs")
@@ -68,17 +71,19 @@ def long_callback():
             )
 
 
-def worker_memory():
+def worker_memory(options):
     """start() yields a million requests while the site answers a few."""
-    with stage(lambda hit: links(delay=0.2)) as fleet:
+    peaks = {}
+    with stage(lambda hit: links(delay=0.2), cluster=options.cluster) as fleet:
         worker = fleet.start("endless", CONCURRENT_REQUESTS=8)
-        for count in (100_000, 300_000, 1_000_000):
+        for count in (round(each * options.scale) for each in (100_000, 300_000, 1_000_000)):
             while fleet.status("endless").queued < count:
+                assert worker.running, worker.log
                 time.sleep(0.2)
-            peak = re.search(
-                r"VmHWM:\s+(\d+)", Path(f"/proc/{worker.popen.pid}/status").read_text()
-            )
-            print(f"{count:,} requests: {int(peak[1]) / 1024:.0f} MB at the peak", flush=True)
+            status = Path(f"/proc/{worker.popen.pid}/status").read_text()
+            peaks[count] = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+            print(f"{count:,} requests: {peaks[count]:.0f} MB at the peak", flush=True)
+    return {"peak_mb_by_requests": peaks}
 
 
 def cookies():
@@ -98,17 +103,44 @@ def cookies():
             print(f"{held:,} cookies held for another host: {len(log) / duration(log):.0f} pages/s")
 
 
-def scaling():
-    """Pages of one second on 200 hosts."""
-    rates = {}
-    for count in (1, 16):
-        with stage(lambda hit: links(delay=1), hosts=200) as fleet:
-            fleet.crawl(count, "hosts", args={"pages": ",".join([str(2 * count)] * 200)})
+def scaling(options):
+    """Pages of one second on 200 hosts, as many for each worker."""
+    hosts, many = max(1, round(200 * options.scale)), options.workers
+    runs = {1: [], many: []}
+    for _, count in interleaved([1, many], options.rounds):
+        with stage(lambda hit: links(delay=1), hosts=hosts, cluster=options.cluster) as fleet:
+            workers = fleet.start_many(
+                count, "hosts", args={"pages": ",".join([str(2 * count)] * hosts)}
+            )
+            fleet.expect("finished", *workers, timeout=600)
             log = fleet.site.log[1:]
-            rates[count] = len(log) / duration(log)
-    print(f"{rates[1]:.1f} and {rates[16]:.1f} pages/s: {rates[16] / rates[1] / 16:.2f} of linear")
+            runs[count].append({"pages": len(log), "rate": len(log) / duration(log)})
+    alone, together = median(runs[1], "rate"), median(runs[many], "rate")
+    print(f"{alone:.1f} and {together:.1f} pages/s: {together / alone / many:.2f} of linear")
+    return {"runs_by_workers": runs}
+
+
+def main():
+    # These take the options, and return figures to save.
+    measured = {each.__name__: each for each in (worker_memory, scaling)}
+    others = {each.__name__: each for each in (real_site, wake_up, long_callback, cookies)}
+    names = [*others, *measured]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(names))
+    group = parser.add_argument_group(f"for {' and '.join(measured)}")
+    add_common_options(group)
+    group.add_argument("--rounds", type=int, default=2, help="of scaling")
+    group.add_argument("--workers", type=int, default=16, help="of scaling")
+    options = parser.parse_args()
+    if not set(options.scenarios) <= set(names):
+        parser.error(f"the scenarios are {', '.join(names)}")
+
+    def measure(name):
+        entry = f"{name} on Cluster" if options.cluster else name
+        save(options.json, entry, measured[name](options))
+
+    run_named(others | {name: partial(measure, name) for name in measured}, options.scenarios)
 
 
 if __name__ == "__main__":
-    every = (real_site, wake_up, long_callback, worker_memory, cookies, scaling)
-    run_named({each.__name__: each for each in every}, sys.argv[1:])
+    main()

@@ -4,94 +4,135 @@ Whole crawls, interleaved, medians. The web server counts the pages, from the fi
 """
 
 import argparse
-import statistics
-from collections import defaultdict
-from dataclasses import dataclass, field
 
+from benchmarks.results import add_common_options, interleaved, median, save
 from benchmarks.stage import duration, stage
-from tests.support.site import files, links, tree
+from benchmarks.works import (
+    FURTHER,
+    MAIN,
+    OURS,
+    OURS_ON_CLUSTER,
+    PLAIN,
+    THEIRS,
+    WORKS,
+    Contender,
+)
 
-SYSTEMS = ("scrapy", "scrapy-redis", "scrapy-dist")
-CHAINS = 64
-
-
-def chains(pages, repeated=0):
-    """Each page has one new link, and `repeated` links that every page has."""
-
-    def route(hit):
-        if hit.path.startswith("/menu/"):
-            return links()
-        following = int(hit.path[1:]) + CHAINS
-        menu = (f"/menu/{number}" for number in range(repeated))
-        return links(*([f"/{following}"] if following < pages else []), *menu)
-
-    return route
+HEADINGS = (
+    *("work", "contender", "pages", "runs", "pages/s", "range"),
+    *("to Scrapy", "to scrapy-redis", "to own loopback", "Redis CPU a page", "to scrapy-redis"),
+)
 
 
-@dataclass
-class Work:
-    route: object
-    spider: str = "links"
-    args: dict = field(default_factory=lambda: {"starts": CHAINS})
-    settings: dict = field(default_factory=dict)
-    seeds: int = 0  # Pushed for scrapy-dist; in start() for the others.
-
-
-WORKS = {
-    "one-link": Work(chains(6000)),
-    "eight-per-domain": Work(
-        chains(6000), settings={"CONCURRENT_REQUESTS": 16, "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
-    ),
-    "repeated-links": Work(chains(1500, repeated=50)),
-    "wide": Work(tree(10_000, fan=10), args={}),
-    "docs": Work(files("/usr/share/doc/python3.11/html"), spider="docs", args={}),
-    "seeds": Work(lambda hit: links(), args={"starts": 100_000}, seeds=100_000),
-}
-
-
-def crawl(work, system, round_trip):
-    """Returns pages a second, Redis's CPU seconds a page, and the number of pages."""
-    with stage(work.route, round_trip=round_trip, settings_module="benchmarks.settings") as fleet:
+def crawl(work, contender, pages):
+    with stage(
+        work.route(pages),
+        round_trip=contender.ms / 1000,
+        hosts=work.hosts,
+        cluster=contender.cluster,
+        settings_module="benchmarks.settings",
+    ) as fleet:
         redis, site = fleet.redis, fleet.site
-        args = work.args
-        if work.seeds and system == "scrapy-dist":
-            args = {"starts": 0}
-            redis.client.rpush("links:start_urls", *(f"{site.url}/{n}" for n in range(work.seeds)))
+        args, extra = {"starts": pages if work.seeded else work.starts}, ["-L", "INFO"]
+        settings = dict(work.settings)
+        if work.seeded and contender.system == OURS.system:
+            args["starts"] = 0
+            redis.client.rpush("links:start_urls", *(f"{site.url}/{n}" for n in range(pages)))
+        if work.stored_items:
+            args["large_items"] = work.stored_items
+            if contender == PLAIN:
+                extra += ["-o", "items-plain.jl"]
+            else:
+                package = contender.system.replace("-", "_")
+                settings["ITEM_PIPELINES"] = {f"{package}.pipelines.RedisPipeline": 1}
         before = redis_cpu(redis)
-        options = {"args": args, "env": {"SYSTEM": system}, **work.settings}
-        fleet.expect("finished", fleet.start(work.spider, "-L", "INFO", **options), timeout=3600)
-        pages = len(site.log)
-        seconds = duration(site.log)
-        return pages / seconds, (redis_cpu(redis) - before) / pages, pages
+        env = {"SYSTEM": contender.system}
+        worker = fleet.start(work.spider, *extra, args=args, env=env, **settings)
+        fleet.expect("finished", worker, timeout=3600)
+        cpu, fetched = redis_cpu(redis) - before, len(site.log)
+        stored = len(fleet.items()) + redis.client.llen("links:items")
+        assert stored == fetched * work.stored_items, f"{contender} stored {stored} items"
+        return {"pages": fetched, "rate": fetched / duration(site.log), "redis_cpu": cpu / fetched}
 
 
 def redis_cpu(redis):
-    info = redis.client.info("cpu")
-    return info["used_cpu_sys"] + info["used_cpu_user"]
+    infos = [node.client.info("cpu") for node in getattr(redis, "nodes", [redis])]
+    return sum(info["used_cpu_sys"] + info["used_cpu_user"] for info in infos)
+
+
+def race(work, options):
+    """The runs of each contender."""
+    contenders = work.contenders
+    if options.systems or options.ms:
+        systems = options.systems or dict.fromkeys(each.system for each in contenders)
+        contenders = [
+            Contender(system, ms)
+            for system in systems
+            for ms in ([0] if system == PLAIN.system else options.ms or [0])
+        ]
+    contenders = [*contenders, *([OURS_ON_CLUSTER] if options.cluster else [])]
+    runs = {contender: [] for contender in contenders}
+    pages = max(1, round(work.pages * options.scale))
+    for number, contender in interleaved(contenders, options.rounds or work.rounds):
+        if not number or options.rounds or contender not in work.once:
+            runs[contender].append(crawl(work, contender, pages))
+    return runs
+
+
+def rows(name, runs):
+    def ratio(contender, other, figure="rate"):
+        if other == contender or other not in runs:
+            return ""
+        return f"{median(runs[contender], figure) / median(runs[other], figure):.2f}"
+
+    for contender, own in runs.items():
+        rates, rival = [run["rate"] for run in own], THEIRS._replace(ms=contender.ms)
+        counts = "/".join(map(str, sorted({run["pages"] for run in own})))
+        cells = [name, contender, counts, len(own), f"{median(own, 'rate'):.1f}"]
+        cells.append(f"{min(rates):.1f}-{max(rates):.1f}")
+        if contender != PLAIN:
+            loopback = Contender(contender.system)
+            cells += [ratio(contender, other) for other in (PLAIN, rival, loopback)]
+            cells.append(f"{median(own, 'redis_cpu') * 1e6:.0f} µs")
+            cells.append(ratio(contender, rival, "redis_cpu"))
+        yield cells + [""] * (len(HEADINGS) - len(cells))
+
+
+def print_row(cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    names = f"by default {', '.join(MAIN)}; also {', '.join(FURTHER)}"
+    parser.add_argument("works", nargs="*", metavar="WORK", help=names)
+    parser.add_argument("--ms", type=float, nargs="+", help="round trips, in place of the work's")
+    parser.add_argument(
+        "--systems", nargs="+", choices=[each.system for each in (PLAIN, THEIRS, OURS)]
+    )
+    parser.add_argument("--rounds", type=int, help="runs of every contender, the slowest too")
+    add_common_options(parser)
+    options = parser.parse_args()
+    for name in options.works:
+        if name not in WORKS:
+            parser.error(f"{name} is not one of {', '.join(WORKS)}")
+    return options
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("works", nargs="*", metavar="WORK", help=", ".join(WORKS))
-    parser.add_argument("--ms", type=float, nargs="+", default=[0, 1], help="Redis round trips")
-    parser.add_argument("--systems", nargs="+", default=SYSTEMS, choices=SYSTEMS)
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    print("| work | system | Redis away | pages | pages/s | range | Redis CPU a page |")
-    print("|---|---|---|---|---|---|---|")
-    for name in options.works or WORKS:
-        results = defaultdict(list)
-        for _ in range(options.rounds):
-            for system in options.systems:
-                for ms in [0] if system == "scrapy" else options.ms:
-                    results[system, ms].append(crawl(WORKS[name], system, ms / 1000))
-        for (system, ms), runs in results.items():
-            rates, cpu, pages = zip(*runs, strict=True)
-            print(
-                f"| {name} | {system} | {ms:g} ms | {max(pages)} | {statistics.median(rates):.1f}"
-                f" | {min(rates):.1f}-{max(rates):.1f} | {statistics.median(cpu) * 1e6:.0f} µs |",
-                flush=True,
-            )
+    options, unequal = parse_options(), []
+    print_row(HEADINGS)
+    print_row(["---"] * len(HEADINGS))
+    for name in options.works or MAIN:
+        runs = race(WORKS[name], options)
+        for cells in rows(name, runs):
+            print_row(cells)
+        contenders = [{**contender._asdict(), "runs": own} for contender, own in runs.items()]
+        save(options.json, name, {"title": WORKS[name].title, "contenders": contenders})
+        if len({run["pages"] for own in runs.values() for run in own}) > 1:
+            unequal.append(name)
+    if unequal:
+        raise SystemExit(f"Runs of {', '.join(unequal)} fetched unequal numbers of pages.")
 
 
 if __name__ == "__main__":

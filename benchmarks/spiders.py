@@ -8,14 +8,14 @@ class Links(scrapy.Spider):
     """Starts at /0 to /<starts - 1> and follows every link."""
 
     name = "links"
-    starts = 1
 
-    async def start(self):
-        for number in range(int(self.starts)):
-            yield scrapy.Request(f"{SITE}/{number}", dont_filter=True)
+    def __init__(self, starts=1, large_items=0):
+        super().__init__(start_urls=[f"{SITE}/{number}" for number in range(int(starts))])
+        self.fields = [{"n": n, "text": "words " * 160} for n in range(int(large_items))] or [{}]
 
     def parse(self, response):
-        yield {"url": response.url}
+        for fields in self.fields:
+            yield {"url": response.url, **fields}
         for href in response.xpath("//a/@href").getall():
             yield scrapy.Request(response.urljoin(href))
 

@@ -8,11 +8,14 @@ from tests.support.site import Site
 
 
 @contextmanager
-def stage(route, *, round_trip=0, hosts=1, settings_module="tests.project.settings"):
+def stage(route, *, round_trip=0, hosts=1, cluster=False, settings_module="tests.project.settings"):
     """A fleet with a fresh Redis, `round_trip` seconds away, and a fresh site."""
     with ExitStack() as stack:
         directory = stack.enter_context(tempfile.TemporaryDirectory())
-        redis = stack.enter_context(RedisServer(directory))
+        if cluster:
+            from tests.support.cluster import Cluster
+
+        redis = stack.enter_context((Cluster if cluster else RedisServer)(directory))
         site = stack.enter_context(Site(route, hosts))
         fleet = stack.enter_context(Fleet(directory, redis, site, settings_module))
         if round_trip:
