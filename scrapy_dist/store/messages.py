@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from scrapy_dist.store.entry import Claim
 
@@ -59,6 +59,7 @@ class Grant(NamedTuple):
     turn: bool
     next_at: float
     delay: float
+    limit: dict[bytes, float] | Literal[False]  # What the operator has set: concurrency, delay.
     claims: list[Claim]
 
 
@@ -100,6 +101,8 @@ class Reply:
     blocked: str = ""  # Why the batch cannot be written now. It is to be sent again.
     epoch: int = 0
     ended: str = ""
+    paused: bool = False
+    stopped: bool = False  # Every worker is to leave, and the run can be resumed.
     idle_for: float = -1  # Negative while the fleet has work.
     age: float = 0  # Since this run was started or resumed.
     workers: int = 0

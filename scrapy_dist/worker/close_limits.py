@@ -23,6 +23,7 @@ class CloseLimits(Part):
         self._opened = self._item_at = time.monotonic()
         self._fleet_items = 0
         self._has_new_item = False
+        self._was_paused = False
         if self._limits:
             member.crawler.signals.connect(self._error, signals.spider_error)
             member.crawler.signals.connect(self._page, signals.response_received)
@@ -60,8 +61,9 @@ class CloseLimits(Part):
         if not self._limits:
             return
         self._opened = time.monotonic() - reply.age
-        if (items := reply.tallies.get("itemcount", 0)) != self._fleet_items:
+        if (items := reply.tallies.get("itemcount", 0)) != self._fleet_items or self._was_paused:
             self._fleet_items, self._item_at = items, time.monotonic()
+        self._was_paused = reply.paused
         for name in _COUNTS:
             outdated = name == "pagecount_no_item" and self._has_new_item
             self._counts[name] = self._unsent[name] + (
@@ -79,6 +81,8 @@ class CloseLimits(Part):
             self._member.poke()
 
     def _overdue(self, name: str, since: float) -> bool:
+        if self._member.latest.paused:
+            return False
         return name in self._limits and time.monotonic() - since >= self._limits[name]
 
     def _check(self, name: str) -> None:

@@ -72,6 +72,7 @@ class Dispatcher(Part):
     def accepts_work(self) -> bool:
         return (
             self._member.close_reason is None
+            and not self._member.latest.paused
             and not self._member.outbox.full
             and not self._suspects.current
             and self._engine.takes_requests
@@ -100,6 +101,8 @@ class Dispatcher(Part):
 
     def take(self) -> Ticket | None:
         """The best request that may start now: by priority, then on the least busy host."""
+        if self._member.latest.paused:
+            return None
         now, soonest = time.monotonic(), math.inf
         best: tuple[int, int, Lane, Ticket] | None = None
         for lane in self._stocked:
@@ -219,6 +222,7 @@ class Dispatcher(Part):
         lane = self._lane(grant.host)
         lane.permits += grant.permits
         lane.allowed, lane.turn = grant.allowed, grant.turn
+        lane.follow_limit(grant)
         if grant.next_at:
             lane.next_at = max(lane.next_at, self._member.link.clock.to_local(grant.next_at))
         if not lane.delay_is_news:
@@ -227,7 +231,9 @@ class Dispatcher(Part):
             if ticket := self._unpack(claim):
                 self.add(lane.host, ticket)
         rest = lane.next_at - time.monotonic()
-        if lane.starved:
+        if lane.stock and (not lane.allowed or self._member.latest.paused):
+            self.touch(lane, 0 if self._return_stock(lane) else _LOOK_AGAIN)
+        elif lane.starved:
             self.touch(lane, max(0.02, min(rest - 0.03, _LONG_REST)))
         elif (
             lane.permits > lane.permits_needed(len(lane.stock))

@@ -52,8 +52,8 @@ class Ending(Part):
         self._idle_since = time.monotonic() - reply.idle_for if reply.idle_for >= 0 else None
         if not self._fleet_has_worked and (reply.grants or reply.seeds or reply.workers > 1):
             self._fleet_has_worked = True
-        if reply.ended:
-            self._close(reply.ended)
+        if reply.ended or reply.stopped:
+            self._close(reply.ended or "shutdown")
         elif self._idle_since is not None:
             self._engine.wake()
 

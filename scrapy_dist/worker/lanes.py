@@ -3,6 +3,7 @@
 from bisect import insort
 from dataclasses import dataclass, field
 
+from scrapy_dist.store.messages import Grant
 from scrapy_dist.worker.jobs import Ticket
 
 
@@ -16,6 +17,7 @@ class Lane:
     slot_enforces: int = 0  # On a quick host, the limit that Scrapy's own slot holds it to.
     delay: float = 0
     delay_is_news: bool = False  # Learned here, and not yet reported.
+    limit: dict[bytes, float] | None = None  # Set by the operator.
     turn: bool = False  # With a delay, one worker at a time may start downloads.
     starting: bool = False  # A request has been let go, and its download has not begun.
     next_at: float = 0
@@ -33,6 +35,14 @@ class Lane:
             ):
                 at += 1
             self.stock.insert(at, ticket)
+
+    def follow_limit(self, grant: Grant) -> None:
+        """What was worked out under another limit no longer counts."""
+        if (grant.limit or None) != self.limit:
+            self.limit, self.delay_is_news = grant.limit or None, False
+            self.slot_enforces = 0
+            if not self.next_at_is_news:
+                self.next_at = 0
 
     @property
     def has_permit(self) -> bool:

@@ -19,6 +19,7 @@ from scrapy_dist.worker.jobs import Ticket
 from scrapy_dist.worker.lanes import Lane
 from scrapy_dist.worker.member import LINGER, Member, Part
 from scrapy_dist.worker.private.downloader import Downloader, Slot, waive_delay
+from scrapy_dist.worker.steering import SlotLimits
 
 logger = logging.getLogger(__name__)
 
@@ -88,9 +89,11 @@ class Pacer:
         self._config = member.config
         self._dispatcher = dispatcher
         self._downloader = downloader
+        self._limits = SlotLimits(downloader)
 
     def let_go(self, ticket: Ticket) -> None:
         assert ticket.lane
+        self._limits.apply(ticket.request, ticket.lane)
         if self._config.polite_fleet:
             try:
                 ticket.slot = self._downloader.slot(ticket.request)
@@ -135,6 +138,8 @@ class Pacer:
 
     def _learn_delay(self, ticket: Ticket, lane: Lane, slot: Slot) -> None:
         """AutoThrottle and others change the slot's delay; the fleet follows."""
+        if self._limits.fixes_delay(lane):
+            return
         if self._config.obey_crawl_delay:
             asked = self._downloader.crawl_delay(ticket.request)
             slot.delay = max(slot.delay, min(asked, self._config.retry_after_max))
@@ -193,5 +198,5 @@ class Brake(Part):
 
     def _waits_beside_work(self, reply: Reply) -> bool:
         member = self._member
-        waits = reply.hungry and reply.queued > 0 and reply.workers > 1
+        waits = reply.hungry and reply.queued > 0 and reply.workers > 1 and not reply.paused
         return waits and member.config.polite_fleet and not member.link.trouble

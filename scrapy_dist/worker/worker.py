@@ -42,6 +42,7 @@ from scrapy_dist.worker.renamed import take_over
 from scrapy_dist.worker.seeds import Seeds
 from scrapy_dist.worker.shortcuts import EarlyDrop
 from scrapy_dist.worker.start import Start
+from scrapy_dist.worker.steering import Steering
 from scrapy_dist.worker.tracker import Tracker
 from scrapy_dist.worker.waiting import from_thread
 
@@ -101,7 +102,7 @@ class Worker(Part):
             member.parts.append(Cookies(member, self._codec.values, cookies))
         member.parts += [self, self._intake, dispatcher, self._seeds, self._start, ledger, feeds]
         self.limits = CloseLimits(member, engine)
-        member.parts += [self._tracker, self.limits, Brake(member), self._ending]
+        member.parts += [self._tracker, self.limits, Brake(member), Steering(member), self._ending]
         member.parts.append(HistoryFeed(member))
 
     def take_no_work(self) -> None:

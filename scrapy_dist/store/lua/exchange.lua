@@ -40,7 +40,7 @@ if input.cookie_cursor >= 0 and input.cookie_cursor < crawl.cookie_version then
 end
 -- A request must not reach a worker before the cookies that came with its parent.
 local behind = reply.cookie_cursor < crawl.cookie_version
-local serving = not crawl.ended and not behind
+local serving = not (crawl.ended or crawl.paused or crawl.stopped or behind)
 reply.more = reply.more or behind
 
 local leases, want = {}, serving and input.want or 0
@@ -64,6 +64,7 @@ ring_rivals()
 judge_idleness(member)
 
 reply.grants, reply.epoch, reply.ended = grants, crawl.tick, crawl.ended
+reply.paused, reply.stopped = crawl.paused and true, crawl.stopped and true
 reply.idle_for = crawl.idle_since and now - crawl.idle_since
 reply.age, reply.queued, reply.tallies = now - crawl.opened, crawl.queued, crawl.tallies
 reply.workers, reply.limits_version = call('ZCARD', K.workers), crawl.limits_version

@@ -61,7 +61,8 @@ local function start_run(keep)
   crawl.bot, crawl.arguments = input.bot, input.arguments
   crawl.tallies, crawl.feeds = {}, {}
   crawl.start_done, crawl.start_position, crawl.start_digest = false, 0, nil
-  crawl.ended, crawl.leader = nil, nil
+  crawl.ended, crawl.leader, crawl.paused, crawl.stopped = nil, nil, nil, nil
+  crawl.first_tick, crawl.dropped_before = crawl.tick, crawl.failed_dropped
 end
 
 local function differing_argument()
@@ -126,6 +127,8 @@ for _, feed in ipairs(input.feeds) do
 end
 for _, feed in ipairs(input.feeds) do crawl.feeds[feed] = true end
 
+-- A stop also holds for a process that was starting when it was ordered.
+if crawl.stopped and now - input.process_age > crawl.stopped then crawl.stopped = nil end
 if alone then crawl.opened, crawl.idle_since = now, nil end
 if not input.passive or not crawl.limits then store_limits() end
 local member = new_member(input)

@@ -40,6 +40,7 @@ local function admit()
 end
 
 local function nothing_left()
+  if crawl.paused or crawl.stopped then return false end
   return crawl.queued == 0 and crawl.delayed == 0 and crawl.start_done
     and call('EXISTS', K.held, K.queue, K.delayed) == 0 and not seeds_waiting()
     -- A worker that has gone may still have parked requests to give back.

@@ -16,7 +16,7 @@ local function read_reports()
     if host.turn == me and not keeps_turn then host.turn, offered = nil, true end
     set_permits(name, host, me, min(permits, host.holders[me] or 0))
     host.next_at = max(host.next_at, next_at)
-    if delay >= 0 then host.delay = delay end
+    if delay >= 0 and not (host.limit and host.limit.delay) then host.delay = delay end
     -- As long as Scrapy keeps an idle slot.
     if host.delay then host.forget_at = max(now, host.next_at) + 60 end
   end
@@ -71,6 +71,7 @@ end
 local function serve(member, leases, name, quota)
   local host = load_host(name)
   local limit, delay = host_limits(name, host)
+  if host.paused then limit = 0 end
   local mine = host.holders[me] or 0
   -- A host that is not reported is as well stocked as it may be, which without the turn is not at all.
   local report = reports[name]
@@ -94,7 +95,7 @@ local function serve(member, leases, name, quota)
     host.count, crawl.queued, offered = host.count - count, crawl.queued - count, true
     host.top = queue_pop(name, count, host.count > 0, function(rank, body)
       bodies[#bodies + 1] = body
-      hold(member, leases, {REQUEST, name, rank, body})
+      hold(member, leases, {REQUEST, name, rank, body, now})
     end)
     tick()
     leave_ready(host) -- to the back of the line
@@ -105,7 +106,9 @@ local function serve(member, leases, name, quota)
     if delay > 0 then host.turn = me end
   end
   if count > 0 or reports[name] then
-    grants[#grants + 1] = {name, added, allowed, host.turn == me, host.next_at, delay, first, bodies}
+    grants[#grants + 1] = {
+      name, added, allowed, host.turn == me, host.next_at, delay, host.limit or false, first, bodies,
+    }
   end
   grant_of[name] = true
   return count

@@ -5,6 +5,8 @@
 --   turn         the one worker that may start downloads on a host with a delay
 --   next_at      no download may start before this
 --   delay        a delay learned while crawling; it is kept until `forget_at`
+--   rest         until when the site itself has asked for a rest
+--   paused       by the operator, whose `limit` may also replace its concurrency and delay
 --   place, due   its member in `ready`, its score in `resting`
 local hosts, host_names, incoming = {}, {}, {}
 local offered = false -- whether this call made work available to others
@@ -23,7 +25,9 @@ local function host_limits(name, host)
   local limits = crawl.limits
   local own = limits.by_host and call('HGET', K.limits, name)
   if own then limits = unpack_(own) end
-  return limits.concurrency, crawl.limits.fleet and (host.delay or limits.delay) or 0
+  local set = host.limit
+  return set and set.concurrency or limits.concurrency,
+    crawl.limits.fleet and (set and set.delay or host.delay or limits.delay) or 0
 end
 
 local function permits_out(host)
@@ -77,7 +81,7 @@ local function place_host(name, host)
     due = max(host.next_at, host.forget_at or 0)
     -- Later than any worker's lead, so that whoever finds it due can delete it.
     due = due > now and due + 1 or nil
-  elseif host.count > 0 and not host.turn
+  elseif host.count > 0 and not host.turn and not host.paused
       and (not crawl.limits.fleet or permits_out(host) < host_limits(name, host)) then
     ready = host.next_at <= now + (input.lead or 0)
     due = not ready and host.next_at or nil
@@ -91,7 +95,7 @@ local function place_host(name, host)
     if due then call('ZADD', K.resting, due, name) else call('ZREM', K.resting, name) end
     host.due = due
   end
-  return not idle or due
+  return not idle or due or host.paused or host.limit
 end
 
 local function save_hosts()

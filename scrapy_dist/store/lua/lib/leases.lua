@@ -1,5 +1,5 @@
--- What workers hold, and how it comes back. A held entry is {kind, host, rank, body}. For a seed,
--- the body is its number in `drawn`; for an orphan, its URL.
+-- What workers hold, and how it comes back. A held entry is {kind, host, rank, body, since}. For a
+-- seed, the body is its number in `drawn`; for an orphan, its URL.
 local REQUEST, SEED, ORPHAN, START = 1, 2, 3, 4
 local SUSPECT_STRIKES, FATAL_STRIKES, ITEMS_STORED = 2, 4, 16
 local FAILED_LIMIT, FAILED_BYTES_LIMIT = 10000, 64 * 2 ^ 20

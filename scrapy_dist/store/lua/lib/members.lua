@@ -8,7 +8,7 @@ end
 local function new_member(terms)
   return {
     name = terms.name, passive = terms.passive, busy = not terms.passive,
-    seq = 0, vote = -1, solo = 0, lease = 0, joined = now,
+    seq = 0, vote = -1, solo = 0, lease = 0, joined = now, timeout = input.timeout,
   }
 end
 

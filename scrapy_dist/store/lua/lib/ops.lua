@@ -132,7 +132,7 @@ ops.stop = end_run
 -- A site asked for a rest: those that hold its permits must hear of it now.
 function ops.rest(name, until_)
   local host = load_host(name)
-  host.next_at = max(host.next_at, until_)
+  host.next_at, host.rest = max(host.next_at, until_), max(host.rest or 0, until_)
   crawl.limits_version = crawl.limits_version + 1
   for worker in pairs(host.holders) do
     if worker ~= me then ring(worker) end
