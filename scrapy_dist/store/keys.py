@@ -1,5 +1,6 @@
 """Where a crawl lives in Redis. docs/architecture.md describes each key."""
 
+import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -29,6 +30,11 @@ PARTITION_KEYS = (
     "failed",
     "stat_rules",
 )
+
+
+def pattern(prefix: str) -> str:
+    """For SCAN: the keys that start with `prefix`."""
+    return re.sub(r"[][*?\\]", r"\\\g<0>", prefix) + "*"
 
 
 @dataclass(frozen=True)

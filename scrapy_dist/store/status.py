@@ -1,16 +1,22 @@
 """How a crawl stands."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, cast
+
+from redis import Redis
 
 from scrapy_dist.store import scripts
 from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.totals import read_totals
 
+_COUNTS = ("queued", "in_flight", "seen", "failed", "failed_dropped")
+_LENGTHS = {b"list": "LLEN", b"set": "SCARD", b"zset": "ZCARD", b"hash": "HLEN"}
+
 
 @dataclass
 class Status:
-    state: str  # new, running, idle, interrupted, finished or closed
+    # new, running, idle, paused, stopping, stopped, interrupted, finished or closed
+    state: str
     reason: str | None  # Why the run ended.
     queued: int
     in_flight: int
@@ -23,24 +29,66 @@ class Status:
     stats: dict[str, Any]
 
 
+class Member(NamedTuple):
+    id: bytes
+    name: bytes
+    alive: bool  # If not, its requests are about to go to others.
+    passive: bool
+    silent_for: float
+    age: float
+    limited_by: bytes
+
+
+class Survey:
+    """What status.lua says of each place."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.places = [scripts.named(scripts.unpack(each.call("status"))) for each in store.places]
+        self.home = self.places[0]
+        self.members = [Member(**scripts.named(each)) for each in self.home.get("workers", ())]
+        self.live = [member for member in self.members if member.alive]
+        self.reason: str | None = self.home["ended"].decode() if "ended" in self.home else None
+
+    def total(self, name: str) -> int:
+        return sum(place.get(name, 0) for place in self.places)
+
+    @property
+    def state(self) -> str:
+        if not self.home:
+            return "new"
+        if self.reason:
+            return "finished" if self.reason == "finished" else "closed"
+        if self.home["stopped"]:
+            return "stopping" if self.live else "stopped"
+        if not self.live:
+            return "interrupted"
+        if self.home["paused"]:
+            return "paused"
+        return "idle" if self.home["idle"] else "running"
+
+    def status(self) -> Status:
+        return Status(
+            state=self.state,
+            reason=self.reason,
+            seeds=sum(length(self._store.client, key) for key in seed_keys(self._store)),
+            workers=len(self.live),
+            limited_by=next((m.limited_by.decode() for m in self.live if m.limited_by), None),
+            stats=read_totals(self._store),
+            **{name: self.total(name) for name in _COUNTS},
+        )
+
+
 def read_status(store: Store) -> Status:
-    found = scripts.named(scripts.unpack(store.call("status")))
-    workers = found.get("workers", [])
-    reason = found["ended"].decode() if "ended" in found else None
-    if "workers" not in found:
-        state = "new"
-    elif reason:
-        state = "finished" if reason == "finished" else "closed"
-    elif not workers:
-        state = "interrupted"
-    else:
-        state = "idle" if found["idle"] else "running"
-    counts = ("queued", "in_flight", "seen", "failed", "failed_dropped", "seeds")
-    return Status(
-        state=state,
-        reason=reason,
-        workers=len(workers),
-        limited_by=next((setting.decode() for _, _, setting in workers if setting), None),
-        stats=read_totals(store),
-        **{name: found.get(name, 0) for name in counts},
-    )
+    return Survey(store).status()
+
+
+def seed_keys(store: Store) -> list[str]:
+    """Where unread seeds are. On Cluster they pass through the inbox."""
+    return [*store.keys.seeds, store.keys["inbox"]]
+
+
+def length(client: Redis, key: str) -> int:
+    command = _LENGTHS.get(cast("bytes", client.type(key)))
+    execute: Any = client.execute_command
+    return int(execute(command, key)) if command else 0
