@@ -9,6 +9,7 @@ from scrapy_dist.config import read_config
 from scrapy_dist.connection import address, store_client
 from scrapy_dist.errors import DistError
 from scrapy_dist.worker.politeness import limit_terms
+from tests.support.connecting import closed_port
 from tests.support.redis_server import RedisServer
 from tests.test_runs import refused
 
@@ -17,11 +18,10 @@ def test_an_unusable_redis_is_named_without_its_password(fleet, tmp_path):
     with (
         RedisServer(tmp_path / "locked", password="right") as locked,
         socket.create_server(("127.0.0.1", 0)) as silent,
-        socket.socket() as closed,
+        closed_port() as closed,
     ):
-        closed.bind(("127.0.0.1", 0))
         ports = {
-            closed.getsockname()[1]: "refused",
+            closed: "refused",
             locked.port: "user name or password",
             silent.getsockname()[1]: "Timeout",
         }

@@ -2,12 +2,17 @@
 
 import re
 from dataclasses import dataclass
+from difflib import get_close_matches
+from inspect import signature
 from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from redis.connection import parse_url
+from redis import Redis, SSLConnection
+from redis.cluster import REDIS_ALLOWED_KEYS, RedisCluster
+from redis.connection import AbstractConnection, parse_url, to_bool
 
 from scrapy_dist.errors import DistError
+from scrapy_dist.store.misdirection import Node
 
 Kind = Literal["server", "unix", "cluster", "sentinel"]
 
@@ -36,13 +41,17 @@ _FORMS = {
     "cluster": "redis+cluster://[[user]:password@]host:port[,host:port...]",
     "sentinel": "redis+sentinel://[[user]:password@]host:port[,host:port...]/service[/db]",
 }
-_ENCODE = "with special characters in passwords percent-encoded"
+_ENCODE = "with known options only, and special characters in passwords percent-encoded"
+
+_OPTIONS = {"sentinel_username", "sentinel_password", "sentinel_ssl", *REDIS_ALLOWED_KEYS}.union(
+    *(signature(cls).parameters for cls in (Redis, RedisCluster, AbstractConnection, SSLConnection))
+)
 
 
 @dataclass(repr=False)
 class Location:
     kind: Kind
-    nodes: list[tuple[str, int]]
+    nodes: list[Node]
     service: str
     options: dict[str, Any]  # redis-py's keyword arguments: credentials, db, ssl and the query.
 
@@ -64,11 +73,17 @@ def read_url(url: str) -> Location:
     return location
 
 
+def check_option(name: str, setting: str) -> None:
+    if name not in _OPTIONS:
+        guess = "".join(f" Did you mean {each}?" for each in get_close_matches(name, _OPTIONS, 1))
+        raise DistError(f"{setting} has the unknown option {name!r}.{guess}")
+
+
 def _read(kind: Kind, rest: str) -> Location:
     authority, path, query = re.split(r"^([^/?]*)([^?]*)\??", rest)[1:]
     credentials, _, hosts = authority.rpartition("@")
     # An unescaped "/", "?" or "#" in a password would make a host of its first half.
-    if "#" in rest or (kind != "unix" and "@" in path + query):
+    if "#" in rest or ("@" in path + query and (kind != "unix" or credentials)):
         raise ValueError
     options = _read_query(query)
     username, _, password = credentials.partition(":")
@@ -97,7 +112,7 @@ def _read(kind: Kind, rest: str) -> Location:
     return Location(kind, [(host, port or usual) for host, port in nodes], service, options)
 
 
-def _read_node(text: str) -> tuple[str, int]:
+def _read_node(text: str) -> Node:
     parts = urlsplit(f"//{text.strip()}")
     if parts.port == 0:
         raise ValueError
@@ -107,8 +122,15 @@ def _read_node(text: str) -> tuple[str, int]:
 def _read_query(query: str) -> dict[str, Any]:
     # A "+" is itself, as in the rest of the URL: passwords and paths have them, and rarely spaces.
     pairs = parse_qsl(query.replace("+", "%2B"), strict_parsing=True)
+    after_password = False
+    for name, _ in pairs:
+        if after_password and name not in _OPTIONS:  # It may be the rest of one that has an "&".
+            raise ValueError
+        check_option(name, "REDIS_URL")
+        after_password = "password" in name
     try:
         options: dict[str, Any] = parse_url(f"redis://?{urlencode(pairs)}")  # type: ignore[no-untyped-call]
     except ValueError as error:  # It names only the option.
         raise DistError(f"REDIS_URL has a bad option: {error}") from None
-    return options
+    switches = [name for name in ("ssl", "sentinel_ssl", "decode_responses") if name in options]
+    return options | {name: to_bool(options[name]) for name in switches}  # type: ignore[no-untyped-call]

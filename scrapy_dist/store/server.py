@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from typing import cast
-from urllib.parse import quote
 
-from redis import Redis, SSLConnection, exceptions
+from redis import Redis, exceptions
 from redis.cluster import RedisCluster
 
 from scrapy_dist.errors import DistError
+from scrapy_dist.store.misdirection import misdirection
 
 
 @dataclass
@@ -58,28 +58,16 @@ def inspect_server(client: Redis) -> Server:
 
 def _inspect_one(client: Redis) -> Server:
     try:
-        info = client.info()
-    except exceptions.ResponseError:
-        info = {}
+        info, refusal = client.info(), None
+    except exceptions.ResponseError as error:
+        info, refusal = {}, error
     policy = info.get("maxmemory_policy", "")
     return Server(
         version=str(info["redis_version"]) if "redis_version" in info else None,
         cluster=bool(info.get("cluster_enabled")),
         evicting_policy=policy if info.get("maxmemory") and policy.startswith("allkeys") else None,
         persistent=bool(info.get("aof_enabled")) or _takes_snapshots(client),
-        misdirected=_cluster_advice(client) if info.get("cluster_enabled") else None,
-    )
-
-
-def _cluster_advice(client: Redis) -> str:
-    pool = client.connection_pool
-    options = pool.connection_kwargs
-    scheme = "rediss" if issubclass(pool.connection_class, SSLConnection) else "redis"
-    user = quote(options.get("username") or "")
-    login = f"{user}:PASSWORD@" if options.get("password") else ""
-    node = f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
-    return (
-        f'{node} is a node of a Redis Cluster. Set REDIS_URL = "{scheme}+cluster://{login}{node}"'
+        misdirected=misdirection(client, info, refusal),
     )
 
 
