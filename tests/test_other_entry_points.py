@@ -47,7 +47,7 @@ def test_inspecting_commands_leave_a_live_crawl_alone(fleet, site):
 @pytest.mark.parametrize("process", ["CrawlerProcess", "AsyncCrawlerProcess"])
 def test_crawlers_in_one_process_share_a_crawl_or_keep_apart(fleet, site, process):
     site.route = tree(60, delay=0.01)
-    body = "for name in ('tree', 'tree', 'watched'): process.crawl(name)"
+    body = "for name in ('tree', 'tree', 'contracted'): process.crawl(name)"
     script = fleet.python("-c", SCRIPT.format(url=fleet.redis.url, process=process, body=body))
     assert script.wait() == 0
     assert script.log.count("Spider closed (finished)") == 3

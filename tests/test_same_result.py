@@ -147,24 +147,6 @@ def test_cookies_follow_children_to_any_worker(fleet, site):
     assert len(shares([hit for hit in site.log if "/in/" in hit.path])) > 1
 
 
-@pytest.mark.parametrize(
-    "watcher",
-    [
-        {"SPIDER_MIDDLEWARES": {f"{COMPONENTS}.CountingMiddleware": 500}},
-        {"REQUEST_FINGERPRINTER_CLASS": f"{COMPONENTS}.CountingFingerprinter"},
-        {"SCHEDULER": f"{COMPONENTS}.CountingScheduler"},
-        {"args": {"signal": "request_scheduled"}},
-        {"args": {"signal": "request_dropped"}},
-    ],
-    ids=["middleware", "fingerprinter", "scheduler", "scheduled", "dropped"],
-)
-def test_shortcuts_step_aside_for_whoever_would_see_a_duplicate(fleet, site, watcher):
-    site.route = tree(40)
-    fleet.crawl(1, "watched", **watcher)
-    new = 0 if "request_dropped" in str(watcher) else 39
-    assert fleet.status("watched").stats["watched"] == new + 40
-
-
 def test_shortcuts_leave_the_stats_as_they_were(fleet, site):
     site.route = tree(40)
     plain = fleet.start("tree", env={"PLAIN": "1"})

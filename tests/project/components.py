@@ -7,7 +7,6 @@ from scrapy.exceptions import CloseSpider, DropItem
 from scrapy.utils.request import fingerprint
 
 from scrapy_dist.dupefilter import RFPDupeFilter
-from scrapy_dist.scheduler import Scheduler
 
 
 class HeaderFingerprinter:
@@ -26,34 +25,6 @@ class OddsAreSeen(BaseDupeFilter):
 class VetoingFilter(RFPDupeFilter):
     def request_seen(self, request):
         return request.url.endswith("/2") or super().request_seen(request)
-
-
-class CountingMiddleware:
-    async def process_spider_output(self, response, result):
-        async for output in result:
-            if not isinstance(output, dict):
-                self.stats.inc_value("watched")
-            yield output
-
-    @classmethod
-    def from_crawler(cls, crawler):
-        middleware = cls()
-        middleware.stats = crawler.stats
-        return middleware
-
-
-class CountingScheduler(Scheduler):
-    def enqueue_request(self, request):
-        self.stats.inc_value("watched", request.meta.get("depth", 0) > 0)
-        return super().enqueue_request(request)
-
-
-class CountingFingerprinter:
-    def fingerprint(self, request):
-        self.stats.inc_value("watched")
-        return fingerprint(request)
-
-    from_crawler = classmethod(CountingMiddleware.from_crawler.__func__)
 
 
 class AttachesLiveObject:

@@ -217,20 +217,6 @@ class Languages(base.Tree):
             yield Request(f"{SITE}/page", headers={"X-Language": language})
 
 
-class Watched(base.Tree):
-    name = "watched"
-
-    @classmethod
-    def from_crawler(cls, crawler, *args, **kwargs):
-        spider = super().from_crawler(crawler, *args, **kwargs)
-        if "signal" in kwargs:
-            crawler.signals.connect(spider.count, getattr(signals, spider.signal))
-        return spider
-
-    def count(self, request):
-        self.crawler.stats.inc_value("watched", request.meta.get("depth", 0) > 0)
-
-
 class Members(scrapy.Spider):
     """Logs in as two users, visits members' pages, logs one out, and visits again."""
 
