@@ -8,8 +8,9 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings, default
 
 from scrapy_dist.config import flag
 from scrapy_dist.errors import DistError
+from scrapy_dist.store.keys import FETCH_SPIDER
 
-SPIDER = "dist-fetch"
+SPIDER = FETCH_SPIDER
 GIVEN = SETTINGS_PRIORITIES["cmdline"]
 _FIXED_PRIORITY = GIVEN + 10
 
@@ -26,6 +27,8 @@ _DEFAULTS = {
 _FIXED: dict[str, Any] = {
     "BOT_NAME": SPIDER,
     "DIST_KEEP_ALIVE": True,
+    "DIST_PARTITIONS": 1,
+    "DIST_SEEN": "exact",
     "DIST_SHARE_COOKIES": False,
     "DUPEFILTER_CLASS": "scrapy_dist.dupefilter.RFPDupeFilter",
     "HTTPCACHE_ENABLED": False,
@@ -33,7 +36,6 @@ _FIXED: dict[str, Any] = {
     "SPIDER_MODULES": [],
     **dict.fromkeys(("JOBDIR", "SCHEDULER_QUEUE_CLASS")),
     # A fetch deletes its keys, so it must share none.
-    **dict.fromkeys(("REDIS_ITEMS_KEY", "REDIS_START_URLS_KEY", "STATS_KEY")),
     **dict.fromkeys(("SCHEDULER_DUPEFILTER_KEY", "SCHEDULER_QUEUE_KEY")),
     **dict.fromkeys(("REDIS_START_URLS_AS_SET", "REDIS_START_URLS_AS_ZSET"), False),
     **dict.fromkeys(("SCHEDULER_FLUSH_ON_START", "SCHEDULER_PERSIST"), False),

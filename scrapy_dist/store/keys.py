@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 FORMAT = 1
+FETCH_SPIDER = "dist-fetch"
 
 # Scripts get these keys in this order, then the stats key, the items key and the seed keys.
 PARTITION_KEYS = (
@@ -48,6 +49,10 @@ class Keys:
     partition: int = 0
     queue_name: str | None = None  # Tells apart crawls of one spider.
     seen_name: str | None = None  # Crawls that give the same one share a seen-set.
+
+    def __post_init__(self) -> None:
+        if self.spider == FETCH_SPIDER:  # One script trades seeds for items, so all share a slot.
+            vars(self).update(stats=self["stats"], items=self["items"], seeds=(self["start_urls"],))
 
     def __getitem__(self, name: str) -> str:
         # Quoted, so that spider "a:b" is not job "b" of spider "a" and no brace ends the tag.
