@@ -13,8 +13,10 @@ local function save_owner()
 end
 
 local function delete_crawl()
+  local prefix = K.meta:sub(1, -5)
   for _, worker in ipairs(call('HKEYS', K.members)) do
-    call('UNLINK', K.meta:sub(1, -5) .. 'bell:' .. worker)
+    call('UNLINK', prefix .. 'bell:' .. worker)
   end
+  call('UNLINK', prefix .. 'history:recent', prefix .. 'history:whole', prefix .. 'steered')
   call('UNLINK', unpack(KEYS))
 end
