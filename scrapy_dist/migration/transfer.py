@@ -18,6 +18,7 @@ from scrapy_dist.store.messages import Batch, Op, Reply
 from scrapy_dist.store.server import inspect_server
 from scrapy_dist.store.status import read_status
 from scrapy_dist.worker.filtering import shorten
+from scrapy_dist.worker.jobs import failure_record
 from scrapy_dist.worker.renamed import overrides
 
 _MAX_NAMED = 20
@@ -117,7 +118,9 @@ class Transfer:
                 outcome.bad += 1
                 outcome.examples += [error][: _MAX_NAMED - len(outcome.examples)]
                 if list_failures:
-                    failures.append(("fail", 0, "undecodable", str(error)[:1000], error.url[:2000]))
+                    failures.append(
+                        ("fail", 0, *failure_record("undecodable", str(error), error.url))
+                    )
                 continue
             pushes.append(("push", *push))
             if request.dont_filter and request.meta.get("is_start_request"):
@@ -138,9 +141,8 @@ class Transfer:
         urls = getattr(spidercls, "start_urls", None)
         if not isinstance(urls, list | tuple) or not urls:
             return hasattr(spidercls, "setup_redis")
-        if not self.source.queued or len(urls) > self._crawler.settings.getint(
-            "CONCURRENT_REQUESTS"
-        ):
+        at_outset = self._crawler.settings.getint("CONCURRENT_REQUESTS")
+        if not self.source.queued or len(urls) > at_outset:
             return False
         self._send([("inherit", [], [start_mark(Request(url)) for url in urls])])
         return True

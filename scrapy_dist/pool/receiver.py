@@ -15,7 +15,7 @@ from twisted.python.failure import Failure
 from scrapy_dist.pool.reader import Reader
 from scrapy_dist.pool.sender import unpack_item
 from scrapy_dist.store.messages import Batch, Op, Reply
-from scrapy_dist.worker.jobs import Job
+from scrapy_dist.worker.jobs import failure_record
 from scrapy_dist.worker.member import LINGER, Part
 from scrapy_dist.worker.waiting import from_thread
 from scrapy_dist.worker.worker import Worker
@@ -126,6 +126,5 @@ class Receiver(Part):
         self._fail("pipeline", failure.value, getattr(response, "url", ""))
 
     def _fail(self, reason: str, error: BaseException | None, url: str) -> None:
-        job = Job(self._member.id)  # Without a lease: its request is done.
-        job.fail(reason, error or "", url)
-        self._member.send(("fail", job.lease, *(job.failure or ())))
+        # Without a lease: its request is done.
+        self._member.send(("fail", 0, *failure_record(reason, error or "", url)))

@@ -27,6 +27,12 @@ def short_hash(*parts: bytes) -> bytes:
     return blake2b(b"".join(parts), digest_size=KEY_SIZE).digest()
 
 
+def failure_record(reason: str, error: BaseException | str, url: str) -> tuple[str, str, str]:
+    """What the failed list keeps."""
+    text = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
+    return reason, masked_error(text, url)[:1000], url[:2000]
+
+
 @dataclass(eq=False, slots=True)
 class Job:
     """A lease, and the local requests that descend from it. Without a lease: output of start()."""
@@ -43,7 +49,7 @@ class Job:
     children: Counter[bytes] | None = None
     reserved: list[bytes] = field(default_factory=list)  # Fingerprints of its local requests.
     scraped: bool = False  # An item of it is in a feed that a crash would lose.
-    failure: tuple[str, str, str] | None = None  # Reason, error and URL.
+    failure: tuple[str, str, str] | None = None
     interrupted: bool = False
     on_end: Callable[[], None] | None = None
 
@@ -53,8 +59,7 @@ class Job:
         return short_hash(self.lineage, identity, str(self.children[identity]).encode())
 
     def fail(self, reason: str, error: BaseException | str, url: str) -> None:
-        text = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
-        self.failure = self.failure or (reason, masked_error(text, url)[:1000], url[:2000])
+        self.failure = self.failure or failure_record(reason, error, url)
 
 
 @dataclass(eq=False, slots=True)
