@@ -13,6 +13,7 @@ from scrapy.utils.misc import load_object
 from scrapy_dist import defaults
 from scrapy_dist.errors import DistError
 from scrapy_dist.store.keys import Keys
+from scrapy_dist.store.spread.layout import MAX_PARTITIONS
 
 _OUR_SETTINGS = (
     "DIST_EMBEDDED",
@@ -26,6 +27,7 @@ _OUR_SETTINGS = (
     "DIST_SEEN",
     "DIST_SHARE_COOKIES",
     "DIST_TYPES",
+    "DIST_WAIT_REPLICAS",
     "DIST_WORKER_TIMEOUT",
 )
 
@@ -33,6 +35,8 @@ _OUR_SETTINGS = (
 @dataclass(frozen=True)
 class Config:
     keys: Keys
+    partitions: int | None
+    replicas: int | None
     seed_type: str
     seed_encoding: str
     seed_batch: int | None  # Seeds under way for each worker, if the spider sets that.
@@ -51,7 +55,6 @@ def read_config(settings: BaseSettings, name: str, spider: Any = None) -> Config
     """`spider` is the spider or its class, where there is one: its attributes win."""
     _refuse_misspellings(settings)
     choice(settings, "DIST_SEEN", "exact")
-    choice(settings, "DIST_PARTITIONS", "1")
     queue_class(settings)
     seed_key = getattr(spider, "redis_key", None)
     idle_time = getattr(spider, "max_idle_time", None)
@@ -62,6 +65,8 @@ def read_config(settings: BaseSettings, name: str, spider: Any = None) -> Config
     waits = bool(seed_key or getattr(spider, "waits_for_seeds", False))
     return Config(
         keys=_keys(settings, name, seed_key),
+        partitions=_count(settings, "DIST_PARTITIONS", 1, MAX_PARTITIONS),
+        replicas=_count(settings, "DIST_WAIT_REPLICAS", 0, 100),
         seed_type=_seed_type(settings),
         seed_encoding=_seed_encoding(settings, spider),
         seed_batch=_seed_batch(settings, spider),
@@ -95,6 +100,14 @@ def number(
     if not minimum <= value < math.inf:
         raise DistError(f"{name} must be a number, at least {minimum}, not {given!r}.")
     return value
+
+
+def _count(settings: BaseSettings, name: str, least: int, most: int) -> int | None:
+    if (given := settings.get(name)) is None:
+        return None
+    if not str(given).isdecimal() or not least <= int(given) <= most:
+        raise DistError(f"{name} must be a whole number from {least} to {most}, not {given!r}.")
+    return int(given)
 
 
 def choice(settings: BaseSettings, name: str, *allowed: str) -> str:

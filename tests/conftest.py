@@ -1,8 +1,10 @@
+import os
 import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.cluster import Cluster
 from tests.support.fleet import Fleet
 from tests.support.redis_server import RedisServer
 from tests.support.site import Site, tree
@@ -22,7 +24,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.fixture
 def redis(tmp_path):
-    with RedisServer(tmp_path / "redis") as server:
+    """With TEST_REDIS=cluster, a cluster of three primaries."""
+    kind = Cluster if os.environ.get("TEST_REDIS") == "cluster" else RedisServer
+    with kind(tmp_path / "redis") as server:
         yield server
 
 

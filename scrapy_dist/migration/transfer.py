@@ -45,6 +45,11 @@ class Transfer:
                 " over. Remove it from the settings."
             )
         inspect_server(client).check()
+        if Store(client, self._config.keys).is_spread or (self._config.partitions or 1) > 1:
+            raise DistError(
+                "A scrapy-redis crawl can be carried over only on a single server, into a crawl"
+                " with one partition."
+            )
         self._converter = Converter(crawler)
         own_filter = self._converter.own_filter
         self.source = Source(client, *scrapy_redis_keys(settings, name), own_filter=own_filter)

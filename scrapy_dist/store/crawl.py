@@ -1,17 +1,20 @@
 """The calls that a worker makes. Each is one script, and safe to repeat."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
-from zlib import crc32
 
 from redis import Redis
+from redis.crc import key_slot
 from redis.exceptions import ResponseError
 
 from scrapy_dist.errors import DistError
 from scrapy_dist.store import scripts
-from scrapy_dist.store.entry import Claim
 from scrapy_dist.store.keys import FORMAT, Keys
-from scrapy_dist.store.messages import Batch, Grant, Reply
+from scrapy_dist.store.messages import Batch, Reply, read_reply
+from scrapy_dist.store.spread.exchange import Exchanger
+from scrapy_dist.store.spread.layout import host_position, key_position, plan_layout
+from scrapy_dist.store.spread.opening import left_in_partitions, open_partitions
+from scrapy_dist.store.transport import Call, Transport, is_cluster
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Application:
     needs_new_run: bool = False
     feeds: list[str] = field(default_factory=list)  # Digests of targets that take one writer.
     passive: bool = False  # Shares stats, items or the seen-set, but not the queue.
+    partitions: int | None = None  # None takes what the crawl has, or the default.
     polite_fleet: bool = True
     concurrency: int = 8
     delay: float = 0
@@ -42,17 +46,41 @@ class Admission:
     run: int
     detail: str
 
+    @property
+    def is_in(self) -> bool:
+        return self.outcome in ("starts", "joins", "resumes")
+
 
 class Store:
-    def __init__(self, client: Redis, keys: Keys) -> None:
+    """A crawl's home, or one of its partitions. A crawl that is not spread is both in one."""
+
+    def __init__(self, client: Redis, keys: Keys, replicas: int | None = None) -> None:
+        """Writes wait for `replicas`. On a cluster, one node's loss would else tear a commit."""
         self.client = client
         self.keys = keys
-        self._declared = [key.encode() for key in keys.declared()]
+        self.place = 0  # Its position in home's `places`.
+        self.transport = Transport(client, is_cluster(client) if replicas is None else replicas)
+        self._whole = [key.encode() for key in keys.declared()]
+        self._confined = [key.encode() for key in keys.confined()]
+        self._must_spread = is_cluster(client) and len(set(map(key_slot, self._whole))) > 1
+        self._partitions: list[Store] | None = None  # None while the crawl is not known to exist.
+        self._exchanger = Exchanger(self)
+
+    @property
+    def is_spread(self) -> bool:
+        return self._must_spread or bool(self.place) or self.partitions[0] is not self
 
     @property
     def partitions(self) -> list["Store"]:
-        """Where hosts, queues, leases and the seen-set are. A whole crawl is its only partition."""
-        return [self]
+        """Where hosts, queues, leases and the seen-set are."""
+        if self._partitions is None:
+            meta = self.keys["meta"].encode()
+            ((exists, layout),) = self.transport.run(
+                [Call(meta, ("HMGET", meta, "format", "partitions"))]
+            )
+            if exists:
+                self._lay_out([int(number) for number in (layout or b"").split()])
+        return self._partitions or [self]
 
     @property
     def places(self) -> list["Store"]:
@@ -60,15 +88,39 @@ class Store:
         return [self, *(each for each in self.partitions if each is not self)]
 
     def partition_of_host(self, host: bytes) -> "Store":
-        return self.partitions[crc32(host) % len(self.partitions)]
+        partitions = self.partitions
+        return partitions[host_position(host, len(partitions))]
 
     def partition_of_key(self, key: bytes) -> "Store":
         """By a fingerprint or a mark."""
-        return self.partitions[int.from_bytes(key[8:10]) % len(self.partitions)]
+        partitions = self.partitions
+        return partitions[key_position(key, len(partitions))]
+
+    @property
+    def stat_rules(self) -> bytes:
+        if self.is_spread:
+            return self.keys.beside(self.keys.stats.encode(), "stat_rules")
+        return self.keys["stat_rules"].encode()
+
+    def side_keys(self) -> list[bytes]:
+        """The keys that a spread crawl keeps beside the user's."""
+        if not self.is_spread:
+            return []
+        keys = self.keys
+        receipts = [keys.beside(key.encode(), "receipts") for key in (keys.stats, keys.items)]
+        return [
+            self.stat_rules,
+            *receipts,
+            *(keys.beside(k.encode(), "parcel") for k in keys.seeds),
+        ]
+
+    def prepare(self, script: str, argument: dict[str, Any], *, despite_full: bool = False) -> Call:
+        keys = self._confined if self.is_spread else self._whole
+        return scripts.prepare(script, keys, argument, despite_full=despite_full)
 
     def call(self, script: str, **argument: Any) -> Any:
         try:
-            return scripts.call(self.client, script, self._declared, argument)
+            return self.transport.run([self.prepare(script, argument)])[0]
         except ResponseError as error:
             if not str(error).startswith("FORMAT "):
                 raise
@@ -79,31 +131,31 @@ class Store:
             ) from None
 
     def join(self, application: Application) -> Admission:
-        outcome, run, detail = scripts.unpack(self.call("join", **vars(application)))
-        return Admission(outcome.decode(), run, detail.decode())
+        self._partitions = None
+        layout = plan_layout(self, application.partitions, is_new=not self._exists())
+        self._lay_out(layout)
+        terms = vars(application) | {"layout": " ".join(map(str, layout))}
+        result = self.call("join", **terms, elsewhere=left_in_partitions(self))
+        outcome, run, detail, opening = scripts.unpack(result)
+        admission = Admission(outcome.decode(), run, detail.decode())
+        if layout and admission.is_in:
+            open_partitions(self, terms | {"run": run, "opening": opening})
+        return admission
 
     def exchange(self, batch: Batch) -> Reply:
-        # A worker must be able to leave a full Redis: that only moves what is there.
-        script = "leave" if batch.leave else "exchange"
-        return read_reply(self.call(script, **vars(batch)))
-
-    def exchange_command(self, batch: Batch) -> tuple[Any, ...]:
-        """For a caller with a connection of its own. `read_reply` takes the result."""
-        return scripts.command("exchange", self._declared, vars(batch))
+        if self.is_spread:
+            return self._exchanger.exchange(batch)
+        return read_reply(self.call("leave" if batch.leave else "exchange", **vars(batch)))
 
     def beat(self, run: int, worker: bytes, timeout: float, epoch: int) -> bool:
         """Renew the worker's leases. True if there is news that calls for an exchange."""
         return bool(self.call("beat", run=run, worker=worker, timeout=timeout, epoch=epoch))
 
+    def _exists(self) -> bool:
+        return bool(self.partitions and self._partitions is not None)
 
-def read_reply(result: list[bytes]) -> Reply:
-    now, fields = scripts.unpack(result[0]), scripts.named(scripts.unpack(result[1]))
-    for name in ("stale", "blocked", "ended"):
-        fields[name] = fields.get(name, b"").decode()
-    fields["tallies"] = scripts.named(fields.get("tallies", ()))
-    fields["verdicts"] = dict(fields.get("verdicts", ()))
-    fields["grants"] = [
-        Grant._make([*terms, [Claim(lease, body) for lease, body in enumerate(bodies, first)]])
-        for *terms, first, bodies in fields.get("grants", ())
-    ]
-    return Reply(now, **fields)
+    def _lay_out(self, numbers: list[int]) -> None:
+        partitions = [Store(self.client, replace(self.keys, partition=each)) for each in numbers]
+        for place, partition in enumerate(partitions, 1):
+            partition.place, partition.transport, partition._partitions = place, self.transport, []
+        self._partitions = partitions

@@ -1,9 +1,10 @@
 """The failed list."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import islice
+from heapq import merge
 from typing import cast
 
 from scrapy_dist.store import scripts
@@ -17,6 +18,7 @@ REASONS = (
     "bad_seed",
     "killed_workers",
     "local_request_lost",
+    "partition_rewound",
 )
 
 _STEP = 100
@@ -34,6 +36,12 @@ class Failure:
 
 
 def read_failures(store: Store) -> Iterator[Failure]:
+    """Oldest first."""
+    places = store.places
+    return merge(*(_read_place(each, len(places)) for each in places), key=lambda each: each.time)
+
+
+def _read_place(store: Store, places: int) -> Iterator[Failure]:
     after = 0
     while records := store.client.zrangebyscore(
         store.keys["failed"], f"({after}", "+inf", start=0, num=_STEP
@@ -42,7 +50,7 @@ def read_failures(store: Store) -> Iterator[Failure]:
             record = scripts.named(scripts.unpack(packed))
             after = record["id"]
             yield Failure(
-                id=after,
+                id=after * places + store.place,
                 time=datetime.fromtimestamp(record["time"], UTC),
                 reason=record["reason"].decode(),
                 error=record["error"].decode(errors="replace"),
@@ -53,8 +61,14 @@ def read_failures(store: Store) -> Iterator[Failure]:
 
 
 def retry_failures(store: Store, ids: Iterable[int]) -> int:
-    remaining = iter(ids)
-    moved = 0
-    while step := list(islice(remaining, _STEP)):
-        moved += store.call("retry", ids=step)
+    places, moved = store.places, 0
+    by_place: dict[Store, list[int]] = defaultdict(list)
+    for id_ in ids:
+        by_place[places[id_ % len(places)]].append(id_ // len(places))
+    for place, own in by_place.items():
+        for first in range(0, len(own), _STEP):
+            count = place.call("retry", ids=own[first : first + _STEP])
+            if count and place is not store:
+                store.call("retry", ids=[], reopen=True)
+            moved += count
     return moved

@@ -2,7 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
+from itertools import count
 from urllib.parse import quote
+
+from redis.crc import key_slot
 
 FORMAT = 1
 FETCH_SPIDER = "dist-fetch"
@@ -55,16 +59,41 @@ class Keys:
             vars(self).update(stats=self["stats"], items=self["items"], seeds=(self["start_urls"],))
 
     def __getitem__(self, name: str) -> str:
+        return f"{self.prefix}:{{{self._crawl(name)}:{self.partition}}}:{name}"
+
+    def _crawl(self, name: str) -> str:
         # Quoted, so that spider "a:b" is not job "b" of spider "a" and no brace ends the tag.
         crawl = ":".join(quote(part, safe="") for part in (self.spider, self.job) if part)
         if name == "seen" and self.seen_name:
             crawl = "=" + quote(self.seen_name, safe="")
         elif name != "seen" and self.queue_name:
             crawl += "@" + quote(self.queue_name, safe="")
-        return f"{self.prefix}:{{{crawl}:{self.partition}}}:{name}"
+        return crawl
+
+    def beside(self, key: bytes, name: str) -> bytes:
+        """A spread crawl's key in the slot of one of the user's."""
+        tag = _tag_for_slot(key_slot(key)) if b"}" in key else key
+        suffix = b"" if tag == key else b":" + key
+        return (
+            b"%s:{%s}:%s:%s"
+            % (self.prefix.encode(), tag, self._crawl(name).encode(), name.encode())
+            + suffix
+        )
 
     def bell(self, worker: bytes) -> bytes:
         return self["bell:"].encode() + worker
 
     def declared(self) -> list[str]:
         return [*(self[name] for name in PARTITION_KEYS), self.stats, self.items, *self.seeds]
+
+    def confined(self) -> list[str]:
+        """In place of `declared`, for a spread crawl: no script there reaches the user's keys.
+
+        "none" never exists, so a cluster runs no script while it moves the slot.
+        """
+        return [self[name] for name in (*PARTITION_KEYS, "none", "none", "inbox")]
+
+
+@cache
+def _tag_for_slot(slot: int) -> bytes:
+    return next(tag for tag in (b"%d" % number for number in count()) if key_slot(tag) == slot)

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
+from itertools import count
 from typing import Any, Literal, NamedTuple
 
+from scrapy_dist.store import scripts
 from scrapy_dist.store.entry import Claim
 
 KEY_SIZE = 10
@@ -125,3 +127,22 @@ class Reply:
     cookies: list[tuple[bytes, bytes]] = field(default_factory=list)
     cookie_cursor: int = 0
     more: bool = False  # Bounded housekeeping is unfinished: call again at once.
+    spread: Any = None  # From the home of a spread crawl, for the rest of the exchange.
+
+
+def read_reply(result: list[bytes]) -> Reply:
+    now, fields = scripts.unpack(result[0]), scripts.named(scripts.unpack(result[1]))
+    for name in ("stale", "blocked", "ended"):
+        fields[name] = fields.get(name, b"").decode()
+    fields["tallies"] = scripts.named(fields.get("tallies", ()))
+    fields["verdicts"] = dict(fields.get("verdicts", ()))
+    fields["grants"] = read_grants(fields.get("grants", ()))
+    return Reply(now, **fields)
+
+
+def read_grants(grants: Any, offset: int = 0, stride: int = 1) -> list[Grant]:
+    """A lease's number is multiplied by `stride`, and `offset` is added."""
+    return [
+        Grant._make([*terms, list(map(Claim, count(first * stride + offset, stride), bodies))])
+        for *terms, first, bodies in grants
+    ]

@@ -43,4 +43,4 @@ def dismiss(store: Store, worker: bytes, *, died: bool) -> None:
 
 def has_ready_work(store: Store) -> bool:
     """Whether a request waits that host limits would let one more worker fetch now."""
-    return store.client.zcard(store.keys["ready"]) > 0
+    return any(store.client.exists(each.keys["ready"]) for each in store.partitions)

@@ -7,10 +7,9 @@ from importlib.resources import files
 from typing import Any
 
 import msgpack
-from redis import Redis
-from redis.exceptions import NoScriptError
 
 from scrapy_dist.store.keys import FORMAT, PARTITION_KEYS
+from scrapy_dist.store.transport import Call
 
 _INCLUDE = re.compile(r"^--include (\w+)$", re.MULTILINE)
 
@@ -34,25 +33,26 @@ def _read(path: str) -> str:
     return files(__package__).joinpath("lua", path).read_text("utf-8")
 
 
+def _expand(source: str) -> str:
+    return _INCLUDE.sub(lambda match: _expand(_read(f"lib/{match[1]}.lua")), source)
+
+
 @cache
-def _load(name: str) -> tuple[str, str]:
-    shebang, body = _read(f"{name}.lua").split("\n", 1)
+def _load(name: str, despite_full: bool) -> tuple[str, str]:
+    shebang, body = _expand(_read(f"{name}.lua")).split("\n", 1)
+    if despite_full and shebang == "#!lua":
+        shebang += " flags=allow-oom"
     names = (*PARTITION_KEYS, "stats", "items")
     keys = ", ".join(f"{key} = KEYS[{number}]" for number, key in enumerate(names, 1))
     constants = f"local FORMAT, FIRST_SEED_KEY, K = '{FORMAT}', {len(names) + 1}, {{{keys}}}"
-    body = _INCLUDE.sub(lambda match: _read(f"lib/{match[1]}.lua"), body)
     source = f"{shebang}\n{constants}\n{body}"
     return source, sha1(source.encode(), usedforsecurity=False).hexdigest()
 
 
-def command(name: str, keys: list[bytes], argument: dict[str, Any]) -> tuple[Any, ...]:
-    return ("EVALSHA", _load(name)[1], len(keys), *keys, pack(argument))
-
-
-def call(client: Redis, name: str, keys: list[bytes], argument: dict[str, Any]) -> Any:
-    execute: Any = client.execute_command
-    evalsha = command(name, keys, argument)
-    try:
-        return execute(*evalsha)
-    except NoScriptError:
-        return execute("EVAL", _load(name)[0], *evalsha[2:])
+def prepare(
+    name: str, keys: list[bytes], argument: dict[str, Any], *, despite_full: bool = False
+) -> Call:
+    """`despite_full`: leaving only moves what is there, so a full Redis must allow it."""
+    source, sha = _load(name, despite_full)
+    command = ("EVALSHA", sha, len(keys), *keys, pack(argument))
+    return Call(keys[0], command, source, writes=not source.startswith("#!lua flags=no-writes"))

@@ -31,7 +31,7 @@ def read_totals(store: Store) -> dict[str, Any]:
     # Not a transaction, which a full Redis refuses.
     with store.client.pipeline(transaction=False) as pipeline:
         pipeline.hgetall(store.keys.stats)
-        pipeline.hgetall(store.keys["stat_rules"])
+        pipeline.hgetall(store.stat_rules)
         values, rules = cast("list[dict[bytes, bytes]]", pipeline.execute())
     return {
         name.decode(): _parse(rules[name].split()[1], text.decode())

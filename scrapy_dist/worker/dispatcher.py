@@ -210,7 +210,7 @@ class Dispatcher(Part):
             self._member.poke(
                 max(self._member.link.clock.to_local(reply.retry_at) - time.monotonic(), 0.001)
             )
-        elif batch.want == _MAX_CLAIM and not reply.hungry:
+        if batch.want == _MAX_CLAIM and not reply.hungry:
             self._member.poke()
         self._announce_suspect()
         if self._stocked:

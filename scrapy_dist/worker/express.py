@@ -13,9 +13,14 @@ import hiredis
 from redis import Connection, Redis, UnixDomainSocketConnection
 from scrapy.utils.asyncio import is_asyncio_available
 
+from scrapy_dist.store.crawl import Store
+from scrapy_dist.store.transport import is_cluster
 
-def can_use_express(client: Redis) -> bool:
-    pool = client.connection_pool
+
+def can_use_express(store: Store) -> bool:
+    if store.is_spread or store.transport.replicas or is_cluster(store.client):
+        return False
+    pool = store.client.connection_pool
     return (
         is_asyncio_available()
         and pool.connection_class in (Connection, UnixDomainSocketConnection)

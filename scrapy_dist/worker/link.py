@@ -12,8 +12,8 @@ from redis.exceptions import OutOfMemoryError, RedisError
 
 from scrapy_dist.connection import address
 from scrapy_dist.errors import DistError
-from scrapy_dist.store.crawl import Store, read_reply
-from scrapy_dist.store.messages import Batch, Reply
+from scrapy_dist.store.crawl import Store
+from scrapy_dist.store.messages import Batch, Reply, read_reply
 from scrapy_dist.worker.express import Express, can_use_express
 from scrapy_dist.worker.waiting import from_thread
 
@@ -74,13 +74,13 @@ class Link:
         busy = now - self._thread_used < _TIMING_INTERVAL and not batch.leave
         if busy and self._express and self._express.ready:
             self._last, self._by_express = batch, (batch, now)
-            self._express.send(*self._store.exchange_command(batch))
+            self._express.send(*self._store.prepare("exchange", vars(batch)).command)
             return
         if busy and self._may_express and (not self._express or self._express.closed):
             self._express = Express(self._store.client, self._express_result)
             self._may_express = False
         elif not busy:
-            self._thread_used, self._may_express = now, can_use_express(self._store.client)
+            self._thread_used, self._may_express = now, can_use_express(self._store)
         self._batches.put(batch)
 
     def tick(self, now: float) -> None:
@@ -158,7 +158,8 @@ class Link:
             if self._stopped.wait(backoff):
                 return None
             backoff = min(backoff * 2, MAX_BACKOFF, batch.timeout / 5)
-            if "not available" not in trouble:
+            # Home may be up while a partition is away.
+            if "not available" not in trouble or self._store.is_spread:
                 self._beat()
 
     def _report(self, trouble: str) -> None:

@@ -27,10 +27,8 @@ from scrapy_dist.worker.waiting import later
 logger = logging.getLogger(__name__)
 
 LINGER = 0.025  # How long changes that nobody waits for may gather.
-FATAL = {
-    "lost": "redis_state_lost",
-    "broken": "exchange_failed",
-}  # Close reasons, by `Reply.stale`.
+# Close reasons, by `Reply.stale`.
+FATAL = {"lost": "redis_state_lost", "broken": "exchange_failed"}
 TICK = 0.1
 _LEAVE_TIMEOUT = 5
 
@@ -79,7 +77,7 @@ class Member:
         assert crawler.spider
         self.crawler = crawler
         self.config = read_config(crawler.settings, crawler.spider.name, crawler.spider)
-        self.store = Store(store_client(crawler.settings), self.config.keys)
+        self.store = Store(store_client(crawler.settings), self.config.keys, self.config.replicas)
         self.outbox = Outbox()
         self.parts: list[Part] = []
         self.id = _new_id()  # A new one each time that the worker has lost its leases.
@@ -106,10 +104,11 @@ class Member:
             named_job=config.keys.job is not None,
             persist=config.persist,
             flush=config.flush_on_start,
+            partitions=config.partitions,
             **terms,
         )
         admission = joining.join(self.crawler, config, self.store, application)
-        if admission.outcome in ("starts", "joins", "resumes"):
+        if admission.is_in:
             self.active, self._run, self._passive = True, admission.run, application.passive
             self.link = Link(self.store, self._new_batch(), self._receive, self.poke)
             self._ticker = later(TICK, self._tick)
@@ -209,9 +208,8 @@ class Member:
     def _take_reply(self, reply: Reply) -> None:
         assert self._flight
         batch, commits, sent = self._flight
-        if reply.stale and not (
-            batch.leave and reply.stale != "expelled"
-        ):  # A leave may be repeated.
+        repeated_leave = batch.leave and reply.stale != "expelled"
+        if reply.stale and not repeated_leave:
             self._start_over(reply, [] if reply.applied else commits)
         elif batch.leave:
             self.latest = reply

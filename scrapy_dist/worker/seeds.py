@@ -68,6 +68,8 @@ class Seeds(Part):
 
     def apply(self, batch: Batch, reply: Reply) -> None:
         if not batch.want_seeds:
+            if reply.seeds_left and not self._waiting:  # Handed back where no listener hears it.
+                self._arrived()
             return
         if reply.wrong_seed_key and reply.wrong_seed_key != self._wrong_key:
             key, found = (part.decode() for part in reply.wrong_seed_key)

@@ -2,6 +2,11 @@
 -- Applies a worker's batch and gives it more work.
 -- Input: messages.Batch. Result: the time, and messages.Reply.
 -- A repeat changes nothing and gets the same reply.
+-- The home of a spread crawl gives out seeds alone. There the input has `spread`: the batch's
+-- journal, and news from the partitions.
+--   moved, offered   the last exchange changed work there; it left some for others
+--   want, unmet      what it asked for, and did not get
+--   looked_at, quiet the epoch before the worker looked at them all; whether they were empty
 --include crawl
 --include packed_set
 --include queue
@@ -13,8 +18,9 @@
 --include stats
 --include history
 --include ops
+--include home_ops
 --include batch
-local COOKIE_STEP = 500
+--include cookies
 
 local member, refusal = admit()
 if not member then return refusal end
@@ -30,13 +36,7 @@ if input.can_lead and not crawl.leader then crawl.leader = me end
 
 reply.cookie_cursor = crawl.cookie_version
 if input.cookie_cursor >= 0 and input.cookie_cursor < crawl.cookie_version then
-  local log = call('ZRANGEBYSCORE', K.cookie_log, '(' .. digits(input.cookie_cursor), '+inf',
-    'WITHSCORES', 'LIMIT', 0, COOKIE_STEP)
-  reply.cookies = {}
-  for at = 1, #log, 2 do
-    table.insert(reply.cookies, {log[at], call('HGET', K.cookies, log[at])})
-  end
-  reply.cookie_cursor = tonumber(log[#log])
+  reply.cookies, reply.cookie_cursor = read_cookies(input.cookie_cursor)
 end
 -- A request must not reach a worker before the cookies that came with its parent.
 local behind = reply.cookie_cursor < crawl.cookie_version
@@ -44,11 +44,17 @@ local serving = not (crawl.ended or crawl.paused or crawl.stopped or behind)
 reply.more = reply.more or behind
 
 local leases, want = {}, serving and input.want or 0
-if crawl.delayed > 0 then release_due() end
+local unmet, seeds_wanted = 0, 0
 find_rivals()
-local unmet = claim(member, leases, want)
+if spread then
+  want, unmet, offered = spread.want, spread.unmet or 0, spread.offered
+  reply.seeds_left = seeds_waiting()
+else
+  if crawl.delayed > 0 then release_due() end
+  unmet = claim(member, leases, want)
+end
 if input.want_seeds > 0 then
-  if serving then draw_seeds(member, leases, reply) else reply.seeds_left = true end
+  if serving then seeds_wanted = draw_seeds(member, leases, reply) else reply.seeds_left = true end
 end
 call_all('HSET', K.held, leases)
 save_hosts()
@@ -61,16 +67,24 @@ elseif unmet < want or not was_hungry then
 end
 if reply.hungry then reply.retry_at = next_chance() end
 ring_rivals()
-judge_idleness(member)
+local is_idle = judge_idleness(member)
 
 reply.grants, reply.epoch, reply.ended = grants, crawl.tick, crawl.ended
 reply.paused, reply.stopped = crawl.paused and true, crawl.stopped and true
-reply.idle_for = crawl.idle_since and now - crawl.idle_since
+reply.idle_for = is_idle and now - crawl.idle_since or nil
 reply.age, reply.queued, reply.tallies = now - crawl.opened, crawl.queued, crawl.tallies
 reply.workers, reply.limits_version = call('ZCARD', K.workers), crawl.limits_version
 reply.leader, reply.start_done = crawl.leader == me, crawl.start_done
 reply.start_position, reply.start_digest = crawl.start_position, crawl.start_digest
 reply.failed, reply.failed_dropped = crawl.failed, crawl.failed_dropped
+if spread then
+  reply.spread = {
+    serving = serving, rivals = rivals, cookies = crawl.cookie_version, will = will,
+    seeds_wanted = seeds_wanted, outdated = outdated,
+  }
+  member.leads, crawl.opening = reply.leader, nil
+  call('HSET', K.members, me .. ':journal', spread.journal)
+end
 
 local packed = pack(reply)
 call('HSET', K.members, me, pack(member), me .. ':reply', packed)

@@ -13,13 +13,17 @@
 --include stats
 --include history
 --include ops
+--include home_ops
 --include batch
 
+if outdated and input.leave == 'empty' and #live_workers() == 1 then
+  return answer({blocked = 'look again', epoch = crawl.tick})
+end
 local member, refusal = admit()
 if not member then return refusal end
 apply_ops()
 read_reports()
-member.busy = false
+member.busy, member.buried = false, true
 expel(me, member, false)
 reap()
 save_hosts()

@@ -1,6 +1,7 @@
 #!lua
--- Moves failures back to the queue or the seed key. Input: ids. Result: how many were moved.
--- A run that had ended is opened again. A repeat moves nothing.
+-- Moves failures back to the queue or the seed key. Result: how many were moved.
+-- Input: ids; reopen, if some are moved in a partition. A run that had ended is opened again.
+-- A repeat moves nothing.
 --include crawl
 --include queue
 --include hosts
@@ -21,7 +22,8 @@ for _, id in ipairs(input.ids) do
     moved = moved + 1
   end
 end
-if moved > 0 then
+if moved > 0 or input.reopen then
+  tick()
   crawl.ended, crawl.idle_since = nil, nil
   save_hosts()
   save_crawl()

@@ -174,7 +174,7 @@ end
 -- Wakes the two workers that have waited longest. Each that gets work wakes the next ones.
 local function ring_rivals()
   if rival_count == 0 or not offered then return end
-  if call('EXISTS', K.ready, K.resting, K.delayed) == 0 then return end
+  if not input.spread and call('EXISTS', K.ready, K.resting, K.delayed) == 0 then return end
   local rung = 0
   for _, worker in ipairs(rivals) do
     -- One that does not answer must not keep a share of every host.

@@ -1,10 +1,5 @@
--- The script's input, the time, and the crawl's own record, which `save_crawl` writes back.
-local call, pack, unpack_ = redis.call, cmsgpack.pack, cmsgpack.unpack
-local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
-local input = unpack_(ARGV[1])
-local clock = call('TIME')
-local now = clock[1] + clock[2] / 1e6
-
+-- The crawl's own record, which `save_crawl` writes back.
+--include script
 local meta = call('HMGET', K.meta, 'format', 'crawl', 'heard')
 if meta[1] and meta[1] ~= FORMAT then
   return redis.error_reply('FORMAT ' .. meta[1])
@@ -20,8 +15,33 @@ if input.timeout and now - heard.at > input.timeout / 2 then
 end
 heard.at = now
 
+-- The priority that starts at position `at`: its first byte gives its length.
+local function priority_at(text, at)
+  return text:sub(at, at + math.abs(text:byte(at) - 128))
+end
+
+-- Returns summary.Summary, and whether there is work to be had, now or in time.
+local function summarize()
+  local function first_score(key)
+    return tonumber(call('ZRANGE', key, '0', '0', 'WITHSCORES')[2] or 0)
+  end
+  local place = crawl.queued > 0 and call('ZRANGE', K.ready, '0', '0')[1]
+  local rested_at = first_score(K.resting)
+  return pack({
+    crawl.run, crawl.queued,
+    crawl.queued + crawl.delayed == 0 and call('EXISTS', K.held, K.queue, K.delayed) == 0,
+    call('EXISTS', K.parked) == 1, place and priority_at(place, 1) or '', rested_at,
+    crawl.delayed > 0 and first_score(K.delayed) or 0,
+    crawl.limits_version, crawl.failed, crawl.failed_dropped,
+  }), (place or rested_at > 0 or crawl.delayed > 0) and true
+end
+
 local function save_crawl()
-  if input.timeout then
+  if crawl.partition then
+    local summary, has_offer = summarize()
+    call('HSET', K.meta, 'crawl', pack(crawl), 'summary', summary)
+    return summary, has_offer
+  elseif input.timeout then
     call('HSET', K.meta, 'crawl', pack(crawl), 'heard', pack(heard))
   else
     call('HSET', K.meta, 'crawl', pack(crawl))
@@ -32,18 +52,6 @@ end
 local function tick()
   crawl.tick = crawl.tick + 1
   return crawl.tick
-end
-
--- Digits that Lua's own conversion would cut at 14.
-local function digits(number)
-  return string.format('%d', number)
-end
-
--- Calls `command key` with all of `values`, a slice at a time: `unpack` fails on long lists.
-local function call_all(command, key, values)
-  for first = 1, #values, 1000 do
-    call(command, key, unpack(values, first, min(first + 999, #values)))
-  end
 end
 
 -- The bounds of the sorted-set members that start with `prefix`. What follows a prefix never

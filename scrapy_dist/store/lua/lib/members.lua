@@ -15,6 +15,7 @@ end
 -- Wakes a worker. Returns false if it has not answered the last ring. Best effort: the key is
 -- not declared, and a worker that misses a ring hears the news with its next heartbeat.
 local function ring(worker)
+  if crawl.partition then return true end -- the bells are at home
   local bell = K.meta:sub(1, -5) .. 'bell:' .. worker
   local rings = redis.pcall('RPUSH', bell, '')
   redis.pcall('EXPIRE', bell, '60')
@@ -46,6 +47,9 @@ local function expel(worker, member, died)
   ring_all()
 end
 
+-- In a spread crawl, what another worker needs to settle the affairs of one that has gone.
+local will
+
 -- Deals with one overdue worker. Returns true if there may be more to do.
 local function reap()
   local overdue = now < heard.grace and 0 or now
@@ -53,8 +57,14 @@ local function reap()
   if not worker then return false end
   local member = load_member(worker)
   if not member.gone then expel(worker, member, true) end
+  if input.spread and not member.buried then
+    local journal = member.delivering and call('HGET', K.members, worker .. ':journal') or ''
+    will = {worker, member.seq, journal, member.leads or false, member.died, member.solo}
+    return false
+  end
   if reclaim(worker, member) then
     call('ZREM', K.workers, worker)
+    call('HDEL', K.members, worker .. ':journal')
     if not member.died then call('HDEL', K.members, worker) end
   end
   return true

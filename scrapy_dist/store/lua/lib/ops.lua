@@ -32,12 +32,16 @@ local function judge(fingerprint, mark, own_mark, flags)
   crawl.has_provisional = true
 end
 
-function ops.push(host, rank, body, fingerprint, mark, own_mark, flags, wait, lease)
+-- Returns whether the request is accepted.
+local function ask(fingerprint, mark, own_mark, flags)
   pushes = pushes + 1
   local verdict = judge(fingerprint, mark, own_mark, flags)
-  if verdict then
-    verdicts[#verdicts + 1] = {pushes, verdict}
-  elseif has(flags, IS_ORPHAN) then
+  if verdict then verdicts[#verdicts + 1] = {pushes, verdict} end
+  return not verdict
+end
+
+function ops.store(host, rank, body, flags, wait, lease)
+  if has(flags, IS_ORPHAN) then
     call('HSET', K.held, lease_field(me, lease), pack({ORPHAN, host, rank, body}))
     tick()
   elseif has(flags, PROVISIONAL) then
@@ -49,6 +53,12 @@ function ops.push(host, rank, body, fingerprint, mark, own_mark, flags, wait, le
     enqueue(host, rank, body)
   end
 end
+
+function ops.push(host, rank, body, fingerprint, mark, own_mark, flags, wait, lease)
+  if ask(fingerprint, mark, own_mark, flags) then ops.store(host, rank, body, flags, wait, lease) end
+end
+
+function ops.skip() end
 
 -- The local request is done. Unless it `counts` as seen, it can be made again.
 function ops.settle(fingerprint, counts)

@@ -6,11 +6,6 @@ local function host_prefix(host)
   return struct.pack('>I2', #host) .. host
 end
 
--- The priority that starts at position `at`: its first byte gives its length.
-local function priority_at(text, at)
-  return text:sub(at, at + math.abs(text:byte(at) - 128))
-end
-
 -- Lua's `<` would compare by the server's locale.
 local function sorts_before(left, right)
   for at = 1, min(#left, #right) do

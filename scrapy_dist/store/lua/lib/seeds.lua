@@ -22,7 +22,7 @@ local function seeds_waiting()
   return false
 end
 
--- Returns {lease, number, data} for each seed drawn.
+-- Gives the reply {lease, number, data} for each seed drawn. Returns how many more were wanted.
 local function draw_seeds(member, leases, reply)
   local want = min(input.want_seeds, input.seed_backlog - crawl.drawn)
   local drawn, records = {}, {}
@@ -52,4 +52,5 @@ local function draw_seeds(member, leases, reply)
   call_all('ZADD', K.drawn, records)
   crawl.drawn = crawl.drawn + #drawn
   reply.seeds, reply.seeds_left = drawn, seeds_waiting()
+  return max(want, 0)
 end
