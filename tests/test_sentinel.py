@@ -106,7 +106,7 @@ def test_a_url_that_does_not_fit_says_what_to_write(watched):
 
     plain = f"redis://:{SENTINEL_PASSWORD}@{hosts}"
     assert f'"redis+sentinel://:PASSWORD@{hosts}/{SERVICE}"' in refusal(plain)
-    assert f'"redis+sentinel://:PASSWORD@{hosts}/SERVICE/3"' in refusal(f"{plain}/3")
+    assert f'"redis+sentinel://:PASSWORD@{hosts}/{SERVICE}/3"' in refusal(f"{plain}/3")
     replica = f"redis://:{PASSWORD}@127.0.0.1:{watched.second.port}"
     assert f'"redis://:PASSWORD@{primary}"' in refusal(replica)
     for url, cause in ((plain, "is a sentinel"), (replica, "is a replica")):

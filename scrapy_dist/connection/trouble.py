@@ -1,14 +1,14 @@
 """Says where a client connects, and what to fix when it cannot."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from redis import Redis, exceptions
 from redis.cluster import ClusterNode, RedisCluster
 
 from scrapy_dist.connection.sentinel import SentinelRefusal
 from scrapy_dist.errors import DistError
-from scrapy_dist.store.misdirection import misdirection, node_name, node_of
+from scrapy_dist.store.misdirection import diagnose, node_name, node_of
 
 _TLS_OR_NOT = (
     "If it takes only TLS, REDIS_URL must start with rediss, and it may want a client certificate"
@@ -56,12 +56,10 @@ def explained(client: Redis) -> Iterator[None]:
     try:
         yield
     except (exceptions.RedisError, exceptions.RedisClusterException) as error:
-        if isinstance(error, exceptions.ResponseError) and not isinstance(client, RedisCluster):
-            info = {}
-            with suppress(exceptions.RedisError):
-                info = client.info()
-            if advice := misdirection(client, info, error):
-                raise DistError(advice) from None
+        plain = not isinstance(client, RedisCluster)
+        refused = isinstance(error, exceptions.ResponseError)
+        if plain and refused and (advice := diagnose(client, error)):
+            raise DistError(advice) from None
         raise explanation(address(client), error) from None
 
 

@@ -1,9 +1,10 @@
 """What to write when a plain URL leads to a cluster's node, a sentinel or a replica."""
 
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from redis import Redis, SSLConnection, exceptions
+from redis import ConnectionPool, Redis, SSLConnection, exceptions
 
 Node = tuple[str, int]
 
@@ -20,7 +21,17 @@ def node_of(client: Redis) -> Node:
     return options.get("host", "localhost"), options.get("port", 6379)
 
 
-def misdirection(client: Redis, info: dict[str, Any], error: Exception | None) -> str | None:
+def diagnose(client: Redis, error: Exception) -> str | None:
+    """After a refusal. It asks in database 0, because a cluster or a sentinel has no other."""
+    pool, info = client.connection_pool, {}
+    options: dict[str, Any] = pool.connection_kwargs | {"db": 0}
+    first = ConnectionPool(pool.connection_class, **options)
+    with suppress(exceptions.RedisError), Redis.from_pool(first) as probe:
+        info = probe.info()
+    return misdirection(client, info, error)
+
+
+def misdirection(client: Redis, info: dict[str, Any], error: Exception | None = None) -> str | None:
     """Judges by INFO and, as that may be denied, by an error that the server has given."""
     pool = client.connection_pool
     options = pool.connection_kwargs
@@ -32,14 +43,12 @@ def misdirection(client: Redis, info: dict[str, Any], error: Exception | None) -
     login = f"{quote(options.get('username') or '')}:PASSWORD@" if options.get("password") else ""
     db = f"/{options['db']}" if options.get("db") else ""
     keep = ", with the same TLS options" if scheme == "rediss" else ""
-    said = str(error)
-    if info.get("cluster_enabled") or isinstance(error, _CLUSTER_ERRORS) or "cluster mode" in said:
+    if info.get("cluster_enabled") or isinstance(error, _CLUSTER_ERRORS):
         return (
             f"{here} is a node of a Redis Cluster."
             f' Set REDIS_URL = "{scheme}+cluster://{login}{node}"{keep}.'
         )
-    mode = info.get("redis_mode", info.get("server_mode"))
-    if mode == "sentinel" or "unknown command 'SELECT'" in said:
+    if info.get("redis_mode", info.get("server_mode")) == "sentinel":
         service = info["master0"]["name"] if info.get("sentinel_masters") == 1 else "SERVICE"
         return (
             f"{here} is a sentinel."

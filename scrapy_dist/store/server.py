@@ -7,7 +7,7 @@ from redis import Redis, exceptions
 from redis.cluster import RedisCluster
 
 from scrapy_dist.errors import DistError
-from scrapy_dist.store.misdirection import misdirection
+from scrapy_dist.store.misdirection import diagnose, misdirection
 
 
 @dataclass
@@ -58,16 +58,17 @@ def inspect_server(client: Redis) -> Server:
 
 def _inspect_one(client: Redis) -> Server:
     try:
-        info, refusal = client.info(), None
+        info = client.info()
+        misdirected = misdirection(client, info)
     except exceptions.ResponseError as error:
-        info, refusal = {}, error
+        info, misdirected = {}, diagnose(client, error)
     policy = info.get("maxmemory_policy", "")
     return Server(
         version=str(info["redis_version"]) if "redis_version" in info else None,
         cluster=bool(info.get("cluster_enabled")),
         evicting_policy=policy if info.get("maxmemory") and policy.startswith("allkeys") else None,
         persistent=bool(info.get("aof_enabled")) or _takes_snapshots(client),
-        misdirected=misdirection(client, info, refusal),
+        misdirected=misdirected,
     )
 
 
