@@ -25,6 +25,7 @@ _OUR_SETTINGS = (
     "DIST_PREFIX",
     "DIST_RETRY_AFTER_MAX",
     "DIST_SEEN",
+    "DIST_SEEN_TTL",
     "DIST_SHARE_COOKIES",
     "DIST_TYPES",
     "DIST_WAIT_REPLICAS",
@@ -45,6 +46,8 @@ class Config:
     max_idle_time: float
     persist: bool
     flush_on_start: bool
+    seen: str
+    seen_ttl: float  # 0 for none.
     polite_fleet: bool
     obey_crawl_delay: bool
     retry_after_max: float
@@ -54,7 +57,6 @@ class Config:
 def read_config(settings: BaseSettings, name: str, spider: Any = None) -> Config:
     """`spider` is the spider or its class, where there is one: its attributes win."""
     _refuse_misspellings(settings)
-    choice(settings, "DIST_SEEN", "exact")
     queue_class(settings)
     seed_key = getattr(spider, "redis_key", None)
     idle_time = getattr(spider, "max_idle_time", None)
@@ -75,6 +77,8 @@ def read_config(settings: BaseSettings, name: str, spider: Any = None) -> Config
         max_idle_time=max_idle_time,
         persist=flag(settings, "SCHEDULER_PERSIST"),
         flush_on_start=flag(settings, "SCHEDULER_FLUSH_ON_START"),
+        seen=choice(settings, "DIST_SEEN", "exact", "bloom"),
+        seen_ttl=_seen_ttl(settings),
         polite_fleet=choice(settings, "DIST_POLITENESS", "fleet", "worker") == "fleet",
         obey_crawl_delay=flag(settings, "DIST_OBEY_CRAWL_DELAY"),
         retry_after_max=number(settings, "DIST_RETRY_AFTER_MAX", 300),
@@ -139,6 +143,12 @@ def queue_class(settings: BaseSettings) -> Any:
     if cls and not isinstance(cls, type):
         raise DistError(f"SCHEDULER_QUEUE_CLASS must be a class, not {given!r}.")
     return cls
+
+
+def _seen_ttl(settings: BaseSettings) -> float:
+    if settings.get("DIST_SEEN_TTL") in (None, "", "0", 0):
+        return 0
+    return number(settings, "DIST_SEEN_TTL", 0, minimum=1)
 
 
 def _seed_encoding(settings: BaseSettings, spider: Any) -> str:

@@ -22,7 +22,7 @@ class Scheduler(BaseScheduler):
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.stats = crawler.stats
-        self.df = _build_filter(crawler)
+        self.df = build_filter(crawler)
         with refusals_logged(crawler):
             self.worker = Worker(crawler, self.df)
         crawler.dist_worker = self.worker  # type: ignore[attr-defined]
@@ -61,7 +61,7 @@ class Scheduler(BaseScheduler):
         return True
 
 
-def _build_filter(crawler: Crawler) -> Any:
+def build_filter(crawler: Crawler) -> Any:
     cls = load_object(crawler.settings["DUPEFILTER_CLASS"])
     stock = f"{cls.__module__}.{cls.__qualname__}" in _STOCK_FILTERS
     return build_from_crawler(RFPDupeFilter if stock else cls, crawler)

@@ -18,6 +18,7 @@ VERBS = {
     "status": "show how a crawl stands",
     "failed": "list the requests that failed",
     "retry": "queue failed requests again",
+    "forget": "let URLs be fetched again",
     "web": "serve a dashboard and metrics",
 }
 

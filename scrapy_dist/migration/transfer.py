@@ -15,6 +15,7 @@ from scrapy_dist.migration.source import Source
 from scrapy_dist.store.crawl import Application, Store
 from scrapy_dist.store.inheritance import migrated_run, note_migration
 from scrapy_dist.store.messages import Batch, Op, Reply
+from scrapy_dist.store.seen import seen_refusal
 from scrapy_dist.store.server import inspect_server
 from scrapy_dist.store.status import read_status
 from scrapy_dist.worker.filtering import shorten
@@ -98,6 +99,8 @@ class Transfer:
             bot=self._crawler.settings["BOT_NAME"],
             named_job=config.keys.job is not None,
             persist=config.persist,
+            seen=config.seen,
+            seen_ttl=config.seen_ttl,
             passive=True,
         )
         admission = self._store.join(application)
@@ -105,6 +108,8 @@ class Transfer:
             raise DistError(
                 f"The crawl belongs to the project {admission.detail!r}. Set DIST_PREFIX."
             )
+        if admission.outcome == "seen":
+            raise seen_refusal(config.keys.spider, admission, application)
         if admission.outcome not in ("starts", "resumes"):
             raise DistError(
                 "This job has ended, or is closing. Set another DIST_JOB, or try later."

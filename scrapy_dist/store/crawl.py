@@ -29,6 +29,8 @@ class Application:
     named_job: bool = False
     persist: bool = False
     flush: bool = False
+    seen: str = "exact"
+    seen_ttl: float = 0
     process_age: float = 0
     needs_new_run: bool = False
     feeds: list[str] = field(default_factory=list)  # Digests of targets that take one writer.

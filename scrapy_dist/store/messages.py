@@ -126,6 +126,7 @@ class Reply:
     wrong_seed_key: tuple[bytes, bytes] | None = None  # The key and its type.
     cookies: list[tuple[bytes, bytes]] = field(default_factory=list)
     cookie_cursor: int = 0
+    forgotten: int = 0  # Changes when requests have been removed from the seen-set.
     more: bool = False  # Bounded housekeeping is unfinished: call again at once.
     spread: Any = None  # From the home of a spread crawl, for the rest of the exchange.
 

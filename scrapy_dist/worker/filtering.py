@@ -49,6 +49,9 @@ class RecentSet:
         self._new.discard(key)
         self._old.discard(key)
 
+    def clear(self) -> None:
+        self._new, self._old = set(), set()
+
 
 class SharedFilter(BaseDupeFilter):
     """The base of filters that leave the decision to the seen-set in Redis."""
@@ -116,6 +119,13 @@ class Filter:
             return b""
         if remember and self._known.see(fingerprint):
             return None
+        return self._stored_as(fingerprint, request)
+
+    def key(self, request: Request) -> bytes:
+        """What `check` gives Redis for a request that nothing vetoes."""
+        return self._stored_as(self.fingerprint(request), request)
+
+    def _stored_as(self, fingerprint: bytes, request: Request) -> bytes:
         return fingerprint + aliases(self._dupefilter, request) if self.inherited else fingerprint
 
     def _is_vetoed(self, request: Request) -> bool:
@@ -134,7 +144,7 @@ class Filter:
         self._known.discard(request.url)
 
     def forget_all(self) -> None:
-        self._known = RecentSet()
+        self._known.clear()
 
     def log(self, request: Request) -> None:
         self._dupefilter.log(request, self._crawler.spider)

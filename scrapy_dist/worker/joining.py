@@ -16,6 +16,7 @@ from scrapy_dist.config import Config
 from scrapy_dist.connection import address, explained, is_embedded
 from scrapy_dist.errors import DistError
 from scrapy_dist.store.crawl import Admission, Application, Store
+from scrapy_dist.store.seen import seen_refusal
 from scrapy_dist.store.server import inspect_server
 from scrapy_dist.worker.last_run import wait_for_last_run
 from scrapy_dist.worker.private.invocation import spider_arguments
@@ -89,6 +90,8 @@ def join(crawler: Crawler, config: Config, store: Store, application: Applicatio
                 f"The crawl of {name} on {where} belongs to the project {admission.detail!r}, and"
                 f" this one's BOT_NAME is {application.bot!r}. Give it its own DIST_PREFIX."
             )
+        case "seen":
+            raise seen_refusal(f"{name} on {where}", admission, application)
         case "arguments":
             raise DistError(
                 f"The spider argument {admission.detail!r} differs from that of the unfinished run"

@@ -105,6 +105,8 @@ class Member:
             persist=config.persist,
             flush=config.flush_on_start,
             partitions=config.partitions,
+            seen=config.seen,
+            seen_ttl=config.seen_ttl,
             **terms,
         )
         admission = joining.join(self.crawler, config, self.store, application)

@@ -32,7 +32,11 @@ _STOCK = ("scrapy.", "scrapy_dist.", "scrapy_redis.")
 def overrides(instance: object, name: str) -> bool:
     """Whether the method of this instance or class is the project's own."""
     method = getattr(instance if isinstance(instance, type) else type(instance), name, None)
-    return not getattr(method, "__module__", "scrapy.").startswith(_STOCK)
+    return not is_stock(method)
+
+
+def is_stock(code: object) -> bool:
+    return bool(getattr(code, "__module__", "scrapy.").startswith(_STOCK))
 
 
 def former_fingerprints(request: Request) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from redis.exceptions import RedisError
 
 from scrapy_dist.store.inheritance import has_inherited_seen
 from scrapy_dist.worker.filtering import RecentSet
+from scrapy_dist.worker.forgetting import Forgetting
 from scrapy_dist.worker.member import Member
 
 logger = logging.getLogger(__name__)
@@ -23,6 +24,8 @@ class StandaloneFilter:
         self.inherited = bool(member and has_inherited_seen(member.store))
         self._calls = 0
         self._failed_at: float | None = None
+        if member:
+            member.parts.append(Forgetting(member, self._known.clear, polls=True))
 
     def see(self, fingerprint: bytes) -> bool:
         if self._known.see(fingerprint):

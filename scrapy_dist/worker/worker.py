@@ -27,6 +27,7 @@ from scrapy_dist.worker.feed_targets import FeedTargets
 from scrapy_dist.worker.feed_watch import FeedWatch
 from scrapy_dist.worker.feeds import Feeds
 from scrapy_dist.worker.filtering import Filter
+from scrapy_dist.worker.forgetting import Forgetting
 from scrapy_dist.worker.history_feed import HistoryFeed
 from scrapy_dist.worker.intake import Intake
 from scrapy_dist.worker.jobs import Job, Ledger, Ticket, short_hash
@@ -96,6 +97,7 @@ class Worker(Part):
         self._bell = Listener(lambda: wait_for_bell(member.store, member.id), self._rung)
         self._poke = from_thread(member.poke)
         self._bell.arm()
+        member.parts.append(Forgetting(member, self.filter.forget_all, polls=False))
         # Cookies come before the requests that need them; the ledger after what ends jobs.
         cookies = crawler.get_downloader_middleware(CookiesMiddleware)
         if cookies and member.config.share_cookies:

@@ -8,7 +8,7 @@
 --   want, unmet      what it asked for, and did not get
 --   looked_at, quiet the epoch before the worker looked at them all; whether they were empty
 --include crawl
---include packed_set
+--include seen
 --include queue
 --include hosts
 --include leases
@@ -85,6 +85,7 @@ if spread then
   member.leads, crawl.opening = reply.leader, nil
   call('HSET', K.members, me .. ':journal', spread.journal)
 end
+reply.forgotten = seen_state.forgotten
 
 local packed = pack(reply)
 call('HSET', K.members, me, pack(member), me .. ':reply', packed)

@@ -4,10 +4,9 @@
 -- is starts, joins or resumes.
 --   ended, finished   the run is over for it; the detail is the reason
 --   wait              the last run's workers are still closing; call again
---   bot, arguments, feed, feed_taken   refused; the detail is what differs
+--   bot, seen, arguments, feed, feed_taken   refused; the detail is what differs
 -- A repeat gives the same result.
 --include crawl
---include packed_set
 --include seen
 --include runs
 --include queue
@@ -68,8 +67,11 @@ if crawl and crawl.ended then
 end
 
 local result = alone and 'resumes' or 'joins'
+local other_seen = seen_conflict(not crawl or crawl.ended or flush)
 if crawl and not crawl.ended and crawl.bot ~= input.bot and not flush then
   return outcome('bot', crawl.bot)
+elseif other_seen then
+  return outcome('seen', other_seen)
 elseif not crawl or crawl.ended or flush then
   local keep = crawl and input.persist and not flush
   if crawl and not keep and not return_drawn_seeds() then return outcome('wait') end

@@ -3,7 +3,7 @@
 -- Input: messages.Batch. Result: the time, and messages.Reply.
 -- A repeat changes nothing and is told that the worker is unknown.
 --include crawl
---include packed_set
+--include seen
 --include queue
 --include hosts
 --include leases

@@ -3,7 +3,6 @@
 -- Input: crawl.Application; run; and opening, if no worker has used the run yet.
 -- Result: 0 if the partition has lost the run, else 1. A repeat gives the same result.
 --include crawl
---include packed_set
 --include seen
 --include runs
 

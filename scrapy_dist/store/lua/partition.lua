@@ -5,7 +5,7 @@
 -- Result: verdicts, grants, the partition's summary, and what home is to hear; or stale.
 -- A repeat changes nothing and gets the same reply.
 --include crawl
---include packed_set
+--include seen
 --include queue
 --include hosts
 --include leases

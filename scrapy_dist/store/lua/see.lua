@@ -3,7 +3,7 @@
 -- Input: fingerprint, and the worker and number of the call. Result: 1 if it was there.
 -- A repeat gives the same result.
 --include crawl
---include packed_set
+--include seen
 
 if not crawl then return redis.error_reply('ERR the crawl is gone from Redis') end
 local field = input.worker .. ':seen'

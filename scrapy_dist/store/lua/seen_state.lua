@@ -1,6 +1,7 @@
 #!lua flags=no-writes
 -- Reads the state of the seen-set. No input. Result: kind, ttl, count and miss_rate.
 --include crawl
---include packed_set
+--include seen
 
-return pack({kind = 'exact', ttl = 0, count = packed_size(K.seen)[1], miss_rate = 0})
+local count, miss_rate = measure_seen()
+return pack({kind = seen_state.kind, ttl = seen_state.ttl, count = count, miss_rate = miss_rate})

@@ -1,7 +1,7 @@
 #!lua flags=no-writes
 -- Reads the state of one place of a crawl. No input. Result: a table, empty if there is no crawl.
 --include crawl
---include packed_set
+--include seen
 
 if not crawl then return pack({}) end
 
@@ -30,7 +30,7 @@ return pack({
   ended_at = crawl.ended and crawl.ended_at, idle = crawl.idle_since ~= nil,
   paused = crawl.paused ~= nil, stopped = crawl.stopped ~= nil, workers = workers,
   missing = missing, queued = crawl.queued + crawl.delayed, delayed = crawl.delayed,
-  in_flight = call('HLEN', K.held), seen = packed_size(K.seen)[1],
+  in_flight = call('HLEN', K.held), seen = (measure_seen()),
   hosts = call('HLEN', K.hosts), ready_hosts = call('ZCARD', K.ready),
   failed = crawl.failed, failed_dropped = crawl.failed_dropped,
   failed_in_run = call('ZCOUNT', K.failed, '(' .. digits(crawl.first_tick or 0), '+inf')

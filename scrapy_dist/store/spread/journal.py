@@ -97,7 +97,7 @@ class Sorted:
             self.rests = True
         else:
             self.home.append(op)
-            for partition in store.partitions if name == "saved" else ():
+            for partition in store.partitions if name in ("saved", "sweep") else ():
                 parts[partition.place].append(op)
 
     def _sort_push(self, push: Push) -> None:

@@ -69,7 +69,7 @@ end
 -- Keys made from scrapy-redis's fingerprints, and marks of what it has done.
 function ops.inherit(keys, marks)
   if #keys > 0 then call('HSET', K.seen, 'inherited', '1') end
-  for _, key in ipairs(keys) do packed_add(K.seen, key) end
+  for _, key in ipairs(keys) do was_seen(key, true) end
   for _, mark in ipairs(marks) do packed_add(K.marks, mark) end
 end
 
@@ -157,10 +157,12 @@ function ops.cookie(key, value)
 end
 
 ops.stat = merge_stat
+ops.sweep = sweep_seen
 ops.progress = record_progress
 
 local function apply_ops()
   for _, op in ipairs(input.ops) do ops[op[1]](unpack(op, 2)) end
   for key, items in pairs(new_items) do call_all('RPUSH', key, items) end
   call_all('HDEL', K.held, released)
+  unfinished = sweep_seen() or unfinished
 end

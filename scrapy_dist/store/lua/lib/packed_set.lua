@@ -19,15 +19,20 @@ local function packed_field(size, key)
   return digits(field)
 end
 
+-- Where `entries`, all as long as `entry`, hold it.
+local function find_aligned(entries, entry)
+  local at = entries:find(entry, 1, true)
+  while at and at % #entry ~= 1 do
+    at = entries:find(entry, at + 1, true)
+  end
+  return at
+end
+
 -- Returns the key's position or nil, its field, and what the field holds.
 local function packed_find(name, key)
   local field = packed_field(packed_size(name), key)
   local keys = call('HGET', name, field) or ''
-  local at = keys:find(key, 1, true)
-  while at and at % KEY_SIZE ~= 1 do
-    at = keys:find(key, at + 1, true)
-  end
-  return at, field, keys
+  return find_aligned(keys, key), field, keys
 end
 
 local function packed_split(name, size)
@@ -55,13 +60,12 @@ local function packed_add(name, key)
   return true
 end
 
--- Whether a request is in the seen-set. If not, it can `add` it. After a migration its fingerprint
--- goes on with the keys that scrapy-redis would have given it, which are only looked up.
-local function was_seen(fingerprint, add)
-  for at = KEY_SIZE + 1, #fingerprint, KEY_SIZE do
-    if packed_find(K.seen, fingerprint:sub(at, at + KEY_SIZE - 1)) then return true end
-  end
-  local key = fingerprint:sub(1, KEY_SIZE)
-  if add then return not packed_add(K.seen, key) end
-  return packed_find(K.seen, key) ~= nil
+-- Returns whether the key was there.
+local function packed_remove(name, key)
+  local at, field, keys = packed_find(name, key)
+  if not at then return false end
+  local size = packed_size(name)
+  size[1] = size[1] - 1
+  call('HSET', name, field, keys:sub(1, at - 1) .. keys:sub(at + KEY_SIZE), 'size', pack(size))
+  return true
 end
