@@ -25,8 +25,8 @@ def watched(tmp_path):
         yield watched
 
 
-@pytest.mark.parametrize("fault", ["killed", "replaced"])
-def test_a_failover_in_mid_crawl_loses_nothing(tmp_path, site, fault):
+@pytest.mark.parametrize(("fault", "replicas"), [("killed", 1), ("replaced", 0)])
+def test_a_failover_in_mid_crawl_loses_nothing(tmp_path, site, fault, replicas):
     pages, held = tree(400, delay=0.02), threading.Event()
 
     def route(hit):  # The crawl cannot end before the failover.
@@ -39,7 +39,7 @@ def test_a_failover_in_mid_crawl_loses_nothing(tmp_path, site, fault):
         Watched(tmp_path, sentinels=3 if fault == "killed" else 1) as watched,
         Fleet(tmp_path, watched, site) as fleet,
     ):
-        workers = fleet.start_many(3, "unfiltered", LOG_LEVEL="DEBUG")
+        workers = fleet.start_many(3, "unfiltered", LOG_LEVEL="DEBUG", DIST_WAIT_REPLICAS=replicas)
         fleet.wait_for_hits(80)
         if fault == "killed":
             watched.first.kill()
