@@ -45,6 +45,7 @@ def test_the_parents_file_equals_plain_scrapys_although_a_worker_is_killed(fleet
     options = {"FILES_STORE": "two", "DIST_WORKER_TIMEOUT": 600}
     pool = start_pool(fleet, "pool_products", "-n", 2, "-O", "items.csv", **options)
     wait_for_workers(fleet, "pool_products", 2)
+    pool.wait_for_log("queued, 2 workers\n")
     site.open.set()
     fleet.wait_for_hits(64)
     os.kill(noted(fleet, "worker")[0], signal.SIGKILL)
@@ -57,7 +58,6 @@ def test_the_parents_file_equals_plain_scrapys_although_a_worker_is_killed(fleet
     assert bag(rows) == bag(read_csv(fleet.directory / "plain.csv"))
     assert summary.startswith("Finished after ")
     assert summary.endswith("198 items, 1 failed, 2 workers, 1 restart.")
-    assert "queued, 2 workers\n" in pool.log
     assert "\x1b" not in pool.log
 
     assert noted(fleet, "sqlite") == [pool.popen.pid]
