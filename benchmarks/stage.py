@@ -1,6 +1,7 @@
 import tempfile
 from contextlib import ExitStack, contextmanager
 
+from tests.support.cluster import Cluster
 from tests.support.fleet import Fleet
 from tests.support.redis_server import RedisServer
 from tests.support.relay import Relay
@@ -12,9 +13,6 @@ def stage(route, *, round_trip=0, hosts=1, cluster=False, settings_module="tests
     """A fleet with a fresh Redis, `round_trip` seconds away, and a fresh site."""
     with ExitStack() as stack:
         directory = stack.enter_context(tempfile.TemporaryDirectory())
-        if cluster:
-            from tests.support.cluster import Cluster
-
         redis = stack.enter_context((Cluster if cluster else RedisServer)(directory))
         site = stack.enter_context(Site(route, hosts))
         fleet = stack.enter_context(Fleet(directory, redis, site, settings_module))
