@@ -11,7 +11,7 @@ from scrapy_dist.errors import DistError
 from scrapy_dist.store import scripts
 from scrapy_dist.store.keys import FORMAT, Keys
 from scrapy_dist.store.messages import Batch, Reply, read_reply
-from scrapy_dist.store.spread.exchange import Exchanger
+from scrapy_dist.store.spread.exchanger import Exchanger
 from scrapy_dist.store.spread.layout import host_position, key_position, plan_layout
 from scrapy_dist.store.spread.opening import left_in_partitions, open_partitions
 from scrapy_dist.store.transport import Call, Transport, is_cluster

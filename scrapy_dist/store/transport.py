@@ -85,7 +85,8 @@ class Transport:
         by_server: dict[Redis, list[int]] = defaultdict(list)
         for number, call in calls.items():
             by_server[self.server_of(call.key)].append(number)
-        results, sent = {}, []
+        results: dict[int, Any] = {}
+        sent = []
         with ExitStack() as cleanup:
             try:
                 for server, numbers in by_server.items():

@@ -4,8 +4,6 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from redis.exceptions import ResponseError
-
 from scrapy_dist.store import scripts
 from scrapy_dist.store.messages import Batch, Op, Reply, read_grants, read_reply
 from scrapy_dist.store.spread import Rounds, claims
@@ -27,40 +25,10 @@ _REWOUND = (
 )
 
 
-class Exchanger:
-    """Remembers the round that failed, so that a repeat of the batch goes on from there."""
-
-    def __init__(self, store: "Store") -> None:
-        self._store = store
-        self._session: Session | None = None
-        self._under_way: tuple[Batch, Rounds[Reply], list[Call]] | None = None
-
-    def exchange(self, batch: Batch) -> Reply:
-        began = time.monotonic()
-        if self._session is None or self._session.worker != batch.worker:
-            self._session = Session(self._store, batch, self._session)
-        if self._under_way is None or self._under_way[0] is not batch:
-            rounds = self._session.exchange(batch)
-            self._under_way = (batch, rounds, next(rounds))
-        try:
-            while True:
-                _, rounds, calls = self._under_way
-                self._under_way = (batch, rounds, rounds.send(self._store.transport.run(calls)))
-        except ResponseError as error:
-            if not str(error).startswith("BLOCKED "):
-                raise
-            return Reply(now=0, blocked=str(error).removeprefix("BLOCKED "))
-        except StopIteration as end:
-            self._under_way = None
-            # The caller sets its clock by the middle of this call, not of the round to home.
-            now = (began + time.monotonic()) / 2 + self._session.clock_offset
-            return replace(end.value, now=now)
-
-
 class Session:
     """What one worker id knows of the crawl between its exchanges."""
 
-    def __init__(self, store: "Store", first: Batch, last: "Session | None") -> None:
+    def __init__(self, store: "Store", first: Batch, last: "Session | None" = None) -> None:
         self.worker = first.worker
         self.clock_offset = 0.0
         self._store = store
@@ -261,7 +229,7 @@ class Session:
             ferry.read((yield ferry.calls(batch.seed_type, count)))
             reply.seeds_left |= ferry.seeds_outside
         reply.wrong_seed_key = ferry.wrong_key
-        reply.seeds = [(self._leases.outer(HOME, lease), *rest) for lease, *rest in reply.seeds]
+        reply.seeds = [(self._leases.outer(HOME, each[0]), *each[1:]) for each in reply.seeds]
 
     def _add_up(self, batch: Batch, reply: Reply) -> None:
         for name in ("queued", "limits_version", "failed", "failed_dropped"):
