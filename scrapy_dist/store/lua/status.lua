@@ -7,7 +7,8 @@ if not crawl then return pack({}) end
 
 local workers = {}
 -- A score of 0 is that of a worker that has been expelled.
-local deadlines = call('ZRANGEBYSCORE', K.workers, '(0', '+inf', 'WITHSCORES')
+local deadlines = crawl.partition and {}
+  or call('ZRANGEBYSCORE', K.workers, '(0', '+inf', 'WITHSCORES')
 for at = 1, #deadlines, 2 do
   local stored, deadline = call('HGET', K.members, deadlines[at]), tonumber(deadlines[at + 1])
   local member = stored and unpack_(stored)

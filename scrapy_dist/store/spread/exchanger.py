@@ -44,5 +44,3 @@ class Exchanger:
             now = (began + time.monotonic()) / 2 + self._session.clock_offset
             reply: Reply = end.value
             return replace(reply, now=now)
-
-
