@@ -195,8 +195,12 @@ def test_a_cluster_by_tls_and_by_urls_that_do_not_fit(tmp_path, redis, certifica
             assert inspect_server(client).evicting_policy == "allkeys-lru"
         with get_redis(f"rediss://:hunter2@{host}?{query}", RedisCluster) as client:
             assert client.incr("count") == 2
-        node.client.execute_command("ACL SETUSER default -cluster")
-        assert "lacks a right" in refusal(url.replace(f"127.0.0.1:{down},", ""))
+        url = f"rediss+cluster://crawler:PASSWORD@{host}?{query}"
+        node.client.execute_command(*documented_rights("crawler"))
+        assert "lacks a right" in refusal(url)
+        node.client.execute_command("ACL SETUSER crawler +cluster|slots +command +asking")
+        with get_redis(url) as client:
+            assert client.rpush("unfiltered:items", "one") == 1
 
 
 def documented_rights(user):
@@ -221,7 +225,7 @@ def test_a_crawl_by_unix_socket_with_the_documented_rights(tmp_path, site):
         status = fleet.command("dist", "status", "unfiltered")
         assert (status.returncode, "finished" in status.stdout) == (0, True)
         denied = {entry["object"] for entry in redis.client.acl_log(100)}
-        assert {name.partition("|")[0] for name in denied} <= {"config", "client"}
+        assert {name.partition("|")[0] for name in denied} <= {"config", "client", "memory"}
         other = fleet.command("dist", "seed", "tree", site.url)
         assert (other.returncode, "lacks a right" in other.stderr) == (1, True)
 

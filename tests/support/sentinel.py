@@ -12,7 +12,7 @@ PASSWORD, SENTINEL_PASSWORD = "hunter2-data", "hunter2-watch"
 
 
 class SentinelServer(RedisServer):
-    """`lines` of its configuration file follow `directory` and the port to watch."""
+    """Watches the primary at the port `watched`. `lines` go in its configuration file."""
 
     def __init__(self, directory, watched, *options, lines=(), quorum=1, password=None):
         monitor = f"sentinel monitor {SERVICE} 127.0.0.1 {watched} {quorum}"
