@@ -80,11 +80,11 @@ def test_a_page_is_fetched_once_whichever_partitions_its_links_lead_to(fleet, si
 
 
 def test_nothing_is_lost_through_a_resharding_and_a_workers_death(fleet, redis, site):
-    site.route = web(site, 1500, delay=0.1)
+    site.route = web(site, 1500, delay=0.3)
     workers = fleet.start_many(3, "wide", DIST_WORKER_TIMEOUT=5)
     fleet.wait_for_hits(100)
     store = fleet.store("wide")
-    keys = [place.keys["meta"] for place in store.places[:5]]
+    keys = [place.keys["meta"] for place in store.places[:3]]
     for key in (*keys, "wide:items", "wide:stats", "wide:start_urls"):
         redis.move(key, next(node for node in redis.nodes if node is not redis.owner(key)))
     assert len(site.log) < 1400

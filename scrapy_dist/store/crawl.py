@@ -61,7 +61,9 @@ class Store:
         self.client = client
         self.keys = keys
         self.place = 0  # Its position in home's `places`.
-        self.transport = Transport(client, is_cluster(client) if replicas is None else replicas)
+        self.transport = Transport(
+            client, int(is_cluster(client)) if replicas is None else replicas
+        )
         self._whole = [key.encode() for key in keys.declared()]
         self._confined = [key.encode() for key in keys.confined()]
         self._must_spread = is_cluster(client) and len(set(map(key_slot, self._whole))) > 1

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from redis import Redis, RedisCluster, exceptions
 from redis.crc import key_slot
 
+from scrapy_dist.store.replicas import Replicas
+
 _MOVE_PATIENCE = 4  # A slot that is being moved runs no script.
 _MOVE_POLL = 0.02
 _WAIT_MILLISECONDS = 1000
-_RECOUNT_AFTER = 5
 
 
 class Call(NamedTuple):
@@ -31,7 +32,7 @@ class Transport:
         self._client = client
         self._cluster = client if isinstance(client, RedisCluster) else None
         self.replicas = replicas
-        self._online: dict[Redis, tuple[int, float]] = {}  # Replicas, and when they were counted.
+        self._replicas = Replicas(replicas)
 
     def primaries(self) -> int:
         return len(self._cluster.get_primaries()) if self._cluster else 1
@@ -92,7 +93,7 @@ class Transport:
                 for server, numbers in by_server.items():
                     commands = [calls[number].command for number in numbers]
                     writes = any(calls[number].writes for number in numbers)
-                    if awaited := self._awaited_replicas(server) if writes else 0:
+                    if awaited := self._replicas.awaited(server) if writes else 0:
                         commands.append(("WAIT", awaited, _WAIT_MILLISECONDS))
                     connection: Any = server.connection_pool.get_connection()
                     cleanup.callback(server.connection_pool.release, connection)
@@ -101,34 +102,12 @@ class Transport:
                 for server, connection, awaited in sent:
                     results |= {number: _read(connection) for number in by_server[server]}
                     if awaited and connection.read_response() < awaited:
-                        del self._online[server]
                         raise exceptions.TimeoutError("its replicas have not confirmed a write")
             except BaseException:
                 for _, connection, _ in sent:  # Their replies must not reach the next caller.
                     connection.disconnect()
                 raise
         return results
-
-    def _awaited_replicas(self, server: Redis) -> int:
-        """No more than are connected: a replica that has just taken over may have none."""
-        if not self.replicas:
-            return 0
-        online, counted_at = self._online.get(server, (0, -_RECOUNT_AFTER))
-        if server not in self._online or time.monotonic() - counted_at > _RECOUNT_AFTER:
-            online = self._count_replicas(server)
-            self._online[server] = (online, time.monotonic())
-        return min(self.replicas, online)
-
-    def _count_replicas(self, server: Redis) -> int:
-        try:
-            info = server.info("replication")
-        except exceptions.ResponseError:
-            # Of a write that it has not made, a connection's WAIT counts every replica.
-            confirmed: Any = server.wait(self.replicas, 100)
-            return int(confirmed)
-        return sum(
-            isinstance(each, dict) and each.get("state") == "online" for each in info.values()
-        )
 
 
 def _read(connection: Any) -> Any:

@@ -70,16 +70,24 @@ class Cluster:
                 return next(node for node in self.nodes if node.port == port)
         return None
 
-    def move(self, key, target, between=lambda: None):
+    def move(self, key, target):
         """Moves the key's slot as `redis-cli --cluster reshard` does, but a key at a time."""
         slot, source = key_slot(key.encode()), self.owner(key)
         _cluster(target, "SETSLOT", slot, "IMPORTING", source.id)
         _cluster(source, "SETSLOT", slot, "MIGRATING", target.id)
         while keys := _cluster(source, "GETKEYSINSLOT", slot, 1):
             source.client.execute_command("MIGRATE", "127.0.0.1", target.port, keys[0], 0, 5000)
-            between()
         for node in (target, source, *self.primaries):
             _cluster(node, "SETSLOT", slot, "NODE", target.id)
+        # Redis itself can lose a slot if two nodes raise their epochs at once.
+        wait_for(self._agrees_on_epochs, what="the nodes to agree")
+
+    def _agrees_on_epochs(self):
+        def epochs(node):
+            rows = (line.split() for line in _cluster(node, "NODES").splitlines())
+            return frozenset((row[0], row[6]) for row in rows)
+
+        return len(set(map(epochs, self.nodes))) == 1
 
     def _end_nodes(self):
         for node in self.nodes:
