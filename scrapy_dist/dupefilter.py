@@ -12,7 +12,7 @@ from scrapy.utils.request import fingerprint, referer_str
 from scrapy_dist import defaults
 from scrapy_dist.components import Component
 from scrapy_dist.config import scrapy_redis_keys
-from scrapy_dist.worker.filtering import SharedFilter, aliases, shorten
+from scrapy_dist.worker.filtering import SharedFilter, shorten
 from scrapy_dist.worker.member import any_member
 from scrapy_dist.worker.private.invocation import is_inspection
 from scrapy_dist.worker.renamed import former_fingerprints
@@ -69,7 +69,7 @@ class RFPDupeFilter(Component, SharedFilter):
     def _standalone(self) -> StandaloneFilter | None:
         if self.crawler is None or hasattr(self.crawler, "dist_worker"):
             return None
-        return StandaloneFilter(None if is_inspection() else any_member(self.crawler))
+        return StandaloneFilter(None if is_inspection() else any_member(self.crawler), self)
 
     def request_fingerprint(self, request: Request) -> str:
         if self.former_version is not None:
@@ -84,10 +84,7 @@ class RFPDupeFilter(Component, SharedFilter):
             return False
         if self._standalone is None:
             return not self.server.sadd(self.key, self.request_fingerprint(request))
-        key = shorten(self.request_fingerprint(request))
-        return self._standalone.see(
-            key + aliases(self, request) if self._standalone.inherited else key
-        )
+        return self._standalone.see(shorten(self.request_fingerprint(request)), request)
 
     def clear(self) -> None:
         """Deletes the set at `key`. The fleet's seen-set is emptied only by a new run."""

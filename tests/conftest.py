@@ -24,7 +24,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.fixture
 def redis(tmp_path):
-    """With TEST_REDIS=cluster, a cluster of three primaries."""
+    """With TEST_REDIS=cluster, a cluster. With "partitions", one server and a spread crawl."""
     kind = Cluster if os.environ.get("TEST_REDIS") == "cluster" else RedisServer
     with kind(tmp_path / "redis") as server:
         yield server

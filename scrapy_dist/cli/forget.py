@@ -13,10 +13,10 @@ from scrapy_dist.cli.output import printable
 from scrapy_dist.cli.target import load_crawler, open_store
 from scrapy_dist.errors import DistError
 from scrapy_dist.scheduler import build_filter
-from scrapy_dist.store.inheritance import has_inherited_seen
 from scrapy_dist.store.seen import forget, has_seen_set
 from scrapy_dist.worker.filtering import Filter
 from scrapy_dist.worker.renamed import is_stock
+from scrapy_dist.worker.seen_keys import SeenKeys
 
 USAGE = "forget SPIDER URL... [-a NAME=VALUE]"
 
@@ -38,14 +38,15 @@ def run(settings: Settings, options: Namespace) -> int:
     requests = [_request(url) for url in dict.fromkeys(options.urls)]
     if not requests:
         raise DistError(f"Name at least one URL: scrapy dist {USAGE}")
-    filter_ = _filter(load_crawler(settings, options.spider), options.arguments)
+    crawler = load_crawler(settings, options.spider)
+    filter_ = _filter(crawler, options.arguments)
     with open_store(settings, options.spider) as store:
         if not has_seen_set(store):
             raise DistError(
                 f"No seen-set of {options.spider!r} is stored. Check the spider's name, DIST_JOB"
                 " and REDIS_URL."
             )
-        filter_.inherited = has_inherited_seen(store)
+        filter_.stored_as = SeenKeys(store, crawler, filter_.dupefilter)
         found = forget(store, [filter_.key(request) for request in requests])
     for request, was_seen in zip(requests, found, strict=True):
         if not was_seen:

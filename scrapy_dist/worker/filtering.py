@@ -1,6 +1,7 @@
 """Which requests this worker can call duplicates without asking Redis."""
 
 import logging
+from collections.abc import Callable
 from inspect import unwrap
 from typing import Any
 
@@ -11,7 +12,7 @@ from scrapy.utils.request import RequestFingerprinter
 
 from scrapy_dist.worker.fingerprints import is_plain, plain_fingerprint
 from scrapy_dist.worker.jobs import short_hash
-from scrapy_dist.worker.renamed import former_fingerprints, overrides
+from scrapy_dist.worker.renamed import overrides
 
 logger = logging.getLogger(__name__)
 
@@ -65,14 +66,20 @@ def _names_its_parent(method: Any) -> bool:
     return method.__name__ in getattr(getattr(unwrap(method), "__code__", None), "co_names", ())
 
 
+def has_stock_fingerprints(crawler: Crawler, dupefilter: Any) -> bool:
+    is_stock = type(crawler.request_fingerprinter) is RequestFingerprinter
+    return is_stock and not overrides(dupefilter, "request_fingerprint")
+
+
 class Filter:
     def __init__(self, crawler: Crawler, dupefilter: Any) -> None:
         self._crawler = crawler
-        self._dupefilter = dupefilter
+        self.dupefilter = dupefilter
         if isinstance(dupefilter, SharedFilter):
             dupefilter.in_scheduler = True
         self._known = RecentSet()
-        self.inherited = False  # The seen-set holds fingerprints of scrapy-redis's.
+        # Replaced by the crawl's SeenKeys, once there is a crawl.
+        self.stored_as: Callable[[bytes, Request], bytes] = lambda fingerprint, _: fingerprint
         self._vetoes = overrides(dupefilter, "request_seen")
         self._own_fingerprint = overrides(dupefilter, "request_fingerprint")
         self.logs_its_own_way = overrides(dupefilter, "log")
@@ -95,10 +102,7 @@ class Filter:
                 type(dupefilter).__qualname__,
             )
         self.url_decides = (
-            self.shared
-            and not self._vetoes
-            and not self._own_fingerprint
-            and type(crawler.request_fingerprinter) is RequestFingerprinter
+            self.shared and not self._vetoes and has_stock_fingerprints(crawler, dupefilter)
         )
 
     def knows_url(self, request: Request) -> bool:
@@ -113,30 +117,27 @@ class Filter:
             fingerprint = shorten(plain_fingerprint(request).hex())
         elif self._vetoes and self._is_vetoed(request):
             return None
-        elif self.shared and (not self._vetoes or self._dupefilter.consulted):
+        elif self.shared and (not self._vetoes or self.dupefilter.consulted):
             fingerprint = self.fingerprint(request)
         else:
             return b""
         if remember and self._known.see(fingerprint):
             return None
-        return self._stored_as(fingerprint, request)
+        return self.stored_as(fingerprint, request)
 
     def key(self, request: Request) -> bytes:
         """What `check` gives Redis for a request that nothing vetoes."""
-        return self._stored_as(self.fingerprint(request), request)
-
-    def _stored_as(self, fingerprint: bytes, request: Request) -> bytes:
-        return fingerprint + aliases(self._dupefilter, request) if self.inherited else fingerprint
+        return self.stored_as(self.fingerprint(request), request)
 
     def _is_vetoed(self, request: Request) -> bool:
         # An override that answers without asking its parent has the last word, as in Scrapy.
         if self.shared:
-            self._dupefilter.consulted = False
-        return bool(self._dupefilter.request_seen(request))
+            self.dupefilter.consulted = False
+        return bool(self.dupefilter.request_seen(request))
 
     def fingerprint(self, request: Request) -> bytes:
         if self._own_fingerprint:
-            return shorten(self._dupefilter.request_fingerprint(request))
+            return shorten(self.dupefilter.request_fingerprint(request))
         return shorten(self._crawler.request_fingerprinter.fingerprint(request).hex())
 
     def forget(self, request: Request) -> None:
@@ -147,23 +148,7 @@ class Filter:
         self._known.clear()
 
     def log(self, request: Request) -> None:
-        self._dupefilter.log(request, self._crawler.spider)
-
-
-def aliases(dupefilter: Any, request: Request) -> bytes:
-    """The keys under which a migrated seen-set may hold the request."""
-    formers = former_fingerprints(request)
-    if not isinstance(dupefilter, SharedFilter) or not overrides(dupefilter, "request_fingerprint"):
-        return b"".join(map(shorten, formers))
-    # The override may change the request before it asks its parent, or the answer afterwards.
-    keys = b""
-    try:
-        for version in range(len(formers)):
-            dupefilter.former_version = version
-            keys += shorten(dupefilter.request_fingerprint(request))  # type: ignore[attr-defined]
-    finally:
-        dupefilter.former_version = None
-    return keys
+        self.dupefilter.log(request, self._crawler.spider)
 
 
 def shorten(fingerprint: object) -> bytes:

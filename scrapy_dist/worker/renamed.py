@@ -10,10 +10,9 @@ from scrapy.settings import BaseSettings
 from w3lib.url import canonicalize_url
 
 from scrapy_dist.config import queue_class, scrapy_redis_keys
-from scrapy_dist.connection import explained
 from scrapy_dist.store.crawl import Admission
 from scrapy_dist.store.entry import Order
-from scrapy_dist.store.inheritance import has_inherited_seen, migrated_run
+from scrapy_dist.store.inheritance import migrated_run
 from scrapy_dist.worker.member import Member
 
 logger = logging.getLogger(__name__)
@@ -57,20 +56,18 @@ def queue_class_order(settings: BaseSettings) -> Order | None:
     return next((_ORDERS[base.__name__] for base in bases if base.__name__ in _ORDERS), None)
 
 
-def take_over(member: Member, dupefilter: Any, admission: Admission) -> bool:
-    """Runs once, after joining. Returns whether the seen-set was carried over."""
+def take_over(member: Member, dupefilter: Any, admission: Admission) -> None:
+    """Runs once, after joining."""
     _name_what_is_unused(member.crawler.settings, member.crawler.spider)
     _stop_its_own_reading(member.crawler.spider)
     config = member.config
     # Such a filter may keep a set of its own where scrapy-redis did.
     has_own_set = overrides(dupefilter, "request_seen") and hasattr(dupefilter, "former_version")
-    with explained(member.store.client):
-        if admission.outcome == "starts":
-            if has_own_set and (config.flush_on_start or not config.persist):
-                dupefilter.clear()
-            if not config.flush_on_start and migrated_run(member.store) is None:
-                _point_to_migration(member, ignore_seen=has_own_set)
-        return has_inherited_seen(member.store)
+    if admission.outcome == "starts":
+        if has_own_set and (config.flush_on_start or not config.persist):
+            dupefilter.clear()
+        if not config.flush_on_start and migrated_run(member.store) is None:
+            _point_to_migration(member, ignore_seen=has_own_set)
 
 
 def _name_what_is_unused(settings: BaseSettings, spider: Any) -> None:

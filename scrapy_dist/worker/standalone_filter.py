@@ -2,13 +2,15 @@
 
 import logging
 import time
+from typing import Any
 
 from redis.exceptions import RedisError
+from scrapy import Request
 
-from scrapy_dist.store.inheritance import has_inherited_seen
 from scrapy_dist.worker.filtering import RecentSet
 from scrapy_dist.worker.forgetting import Forgetting
 from scrapy_dist.worker.member import Member
+from scrapy_dist.worker.seen_keys import SeenKeys
 
 logger = logging.getLogger(__name__)
 
@@ -18,16 +20,16 @@ _RETRY_AFTER = 5
 class StandaloneFilter:
     """Without a member, as under `scrapy parse`, it knows only what this process has seen."""
 
-    def __init__(self, member: Member | None) -> None:
+    def __init__(self, member: Member | None, dupefilter: Any) -> None:
         self._member = member
         self._known = RecentSet()
-        self.inherited = bool(member and has_inherited_seen(member.store))
         self._calls = 0
         self._failed_at: float | None = None
         if member:
+            self._stored_as = SeenKeys(member.store, member.crawler, dupefilter)
             member.parts.append(Forgetting(member, self._known.clear, polls=True))
 
-    def see(self, fingerprint: bytes) -> bool:
+    def see(self, fingerprint: bytes, request: Request) -> bool:
         if self._known.see(fingerprint):
             return True
         resting = self._failed_at and time.monotonic() - self._failed_at < _RETRY_AFTER
@@ -35,8 +37,9 @@ class StandaloneFilter:
             return False
         self._calls += 1
         try:
-            call = {"fingerprint": fingerprint, "worker": self._member.id, "number": self._calls}
-            seen = bool(self._member.store.call("see", **call))
+            key = self._stored_as(fingerprint, request)
+            call = {"fingerprint": key, "worker": self._member.id, "number": self._calls}
+            seen = bool(self._member.store.partition_of_key(key).call("see", **call))
         except RedisError as error:
             # A page fetched twice is better than one that is lost.
             if self._failed_at is None:

@@ -12,6 +12,7 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.asyncio import is_asyncio_available
 from scrapy.utils.misc import load_object
 
+from scrapy_dist.connection import explained
 from scrapy_dist.errors import DistError
 from scrapy_dist.store.entry import Claim
 from scrapy_dist.store.messages import Op
@@ -41,6 +42,7 @@ from scrapy_dist.worker.private.output import schedule_requests_together
 from scrapy_dist.worker.private.signals import skip_unheard_signals
 from scrapy_dist.worker.renamed import take_over
 from scrapy_dist.worker.seeds import Seeds
+from scrapy_dist.worker.seen_keys import SeenKeys
 from scrapy_dist.worker.shortcuts import EarlyDrop
 from scrapy_dist.worker.start import Start
 from scrapy_dist.worker.steering import Steering
@@ -82,7 +84,10 @@ class Worker(Part):
         self._ledger = ledger = Ledger(member, feeds)
         self._dispatcher = dispatcher = Dispatcher(member, engine, ledger, self._unpack)
         self.filter = Filter(crawler, dupefilter)
-        self.filter.inherited = member.active and take_over(member, dupefilter, admission)
+        if member.active:
+            with explained(member.store.client):
+                take_over(member, dupefilter, admission)
+                self.filter.stored_as = SeenKeys(member.store, crawler, dupefilter)
         self._intake = Intake(member, ledger, dispatcher, self._codec, self.filter, downloader)
         self._start = Start(member, engine, ledger, self._intake, current)
         self._ending = Ending(member, engine, self._intake, ended=admission.detail)

@@ -13,6 +13,8 @@ FEED_MODE = "append"
 TELNETCONSOLE_ENABLED = False
 REMOTE_CONTROL_ENABLED = False
 
+if os.environ.get("TEST_REDIS") == "partitions":
+    DIST_PARTITIONS = 5
 if os.environ.get("TEST_REACTOR") == "none":
     TWISTED_REACTOR_ENABLED = False
 elif os.environ.get("TEST_REACTOR"):
