@@ -146,8 +146,11 @@ def queue_class(settings: BaseSettings) -> Any:
 
 
 def _seen_ttl(settings: BaseSettings) -> float:
-    if settings.get("DIST_SEEN_TTL") in (None, "", "0", 0):
+    given = settings.get("DIST_SEEN_TTL")
+    if given in (None, "", "0", 0):
         return 0
+    if given is True:
+        raise DistError("DIST_SEEN_TTL must be a number of seconds, not True.")
     return number(settings, "DIST_SEEN_TTL", 0, minimum=1)
 
 

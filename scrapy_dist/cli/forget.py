@@ -35,22 +35,31 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(settings: Settings, options: Namespace) -> int:
-    requests = [_request(url) for url in dict.fromkeys(options.urls)]
+    requests = [_request(url) for url in options.urls]
     if not requests:
         raise DistError(f"Name at least one URL: scrapy dist {USAGE}")
+    if not all("=" in each for each in options.arguments):
+        raise DistError("Give a spider argument as -a NAME=VALUE.")
     crawler = load_crawler(settings, options.spider)
-    filter_ = _filter(crawler, options.arguments)
     with open_store(settings, options.spider) as store:
+        try:
+            filter_ = _filter(crawler, arglist_to_dict(options.arguments))
+            filter_.stored_as = SeenKeys(store, crawler, filter_.dupefilter)
+            urls = {filter_.key(request): request.url for request in requests}
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise DistError(
+                f"The project's code cannot make the fingerprint: {type(error).__name__}: {error}."
+                " If the spider needs arguments, give them with -a."
+            ) from None
         if not has_seen_set(store):
             raise DistError(
                 f"No seen-set of {options.spider!r} is stored. Check the spider's name, DIST_JOB"
                 " and REDIS_URL."
             )
-        filter_.stored_as = SeenKeys(store, crawler, filter_.dupefilter)
-        found = forget(store, [filter_.key(request) for request in requests])
-    for request, was_seen in zip(requests, found, strict=True):
+        found = forget(store, list(urls))
+    for url, was_seen in zip(urls.values(), found, strict=True):
         if not was_seen:
-            print(f"Not in the seen-set: {printable(request.url)}", file=sys.stderr)
+            print(f"Not in the seen-set: {printable(url)}", file=sys.stderr)
     print(f"Forgotten: {sum(found)}.")
     return 0
 
@@ -62,18 +71,13 @@ def _request(url: str) -> Request:
         raise DistError(f"{printable(error)}. Nothing has been forgotten.") from None
 
 
-def _filter(crawler: Crawler, arguments: list[str]) -> Filter:
+def _filter(crawler: Crawler, arguments: dict[str, str]) -> Filter:
     """As the scheduler would have it."""
-    if not all("=" in each for each in arguments):
-        raise DistError("Give a spider argument as -a NAME=VALUE.")
     fingerprinter = load_object(crawler.settings["REQUEST_FINGERPRINTER_CLASS"])
     dupefilter = load_object(crawler.settings["DUPEFILTER_CLASS"])
     # Only the project's own code can need the spider, whose constructor may do much.
     if not all(map(is_stock, (fingerprinter, dupefilter))):
-        try:
-            crawler.spider = crawler.spidercls.from_crawler(crawler, **arglist_to_dict(arguments))
-        except (TypeError, ValueError) as error:
-            raise DistError(f"Cannot make the spider: {error}. Does it need -a?") from None
+        crawler.spider = crawler.spidercls.from_crawler(crawler, **arguments)
     crawler.request_fingerprinter = build_from_crawler(fingerprinter, crawler)
     filter_ = Filter(crawler, build_filter(crawler))
     if not filter_.shared:
