@@ -27,6 +27,7 @@ def random_keys(count, seed=1):
 def add(actor, keys):
     for first in range(0, len(keys), 2000):
         actor.exchange(("inherit", keys[first : first + 2000], []))
+    actor.store.client.hdel(actor.store.keys["seen"], "inherited")  # It was no migration.
 
 
 def duplicates(actor, keys):
@@ -55,6 +56,17 @@ def test_bloom_keeps_every_key_in_five_bytes_of_plain_strings_while_it_grows(sto
     assert (state.kind, state.count, state.ttl) == ("bloom", len(keys), None)
     assert state.miss_rate == pytest.approx(len(keys) / 2**44, rel=0.1)
     assert duplicates(actor, random_keys(2000, seed=2)) == []
+
+
+def test_bloom_errs_as_often_as_its_estimate_says(store):
+    """With the 32 stored bits all alike, misses come 2**32 times as often, and can be counted."""
+    actor = Actor(store, seen="bloom")
+    keys = [each[:4] + b"sameab" for each in random_keys(2400)]
+    add(actor, keys[:400])
+    before = read_seen(store).miss_rate
+    missed = len(duplicates(actor, keys[400:]))
+    expected = 2000 * 2**32 * (before + read_seen(store).miss_rate) / 2
+    assert missed == pytest.approx(expected, rel=0.15)
 
 
 def test_bloom_goes_on_in_larger_sets_and_stays_under_one_miss_in_a_million(store):

@@ -9,7 +9,7 @@ from redis import Redis
 from scrapy_dist.errors import DistError
 
 _QUEUE_STEP = 300
-_SEEN_STEP = 2000
+_SEEN_STEP = 400
 
 
 class Source:

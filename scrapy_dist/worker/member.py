@@ -19,7 +19,7 @@ from scrapy_dist.store.crawl import Admission, Application, Store
 from scrapy_dist.store.messages import Batch, Op, Reply
 from scrapy_dist.worker import joining
 from scrapy_dist.worker.link import Link
-from scrapy_dist.worker.outbox import Commit, Outbox
+from scrapy_dist.worker.outbox import Commit, Outbox, batch_size
 from scrapy_dist.worker.private.engine import abandon_opening, around_close
 from scrapy_dist.worker.private.invocation import fail_command, hide_traceback
 from scrapy_dist.worker.waiting import later
@@ -78,7 +78,7 @@ class Member:
         self.crawler = crawler
         self.config = read_config(crawler.settings, crawler.spider.name, crawler.spider)
         self.store = Store(store_client(crawler.settings), self.config.keys, self.config.replicas)
-        self.outbox = Outbox()
+        self.outbox = Outbox(batch_size(self.config.seen, self.config.seen_ttl))
         self.parts: list[Part] = []
         self.id = _new_id()  # A new one each time that the worker has lost its leases.
         self.name = f"{socket.gethostname()}-{os.getpid()}-{self.id[:4].decode()}"

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from scrapy_dist.store.messages import Op
 
-_BATCH_OPS = 400  # Keeps one script short.
 _FULL_OPS = 5000
 
 OnVerdict = Callable[[int], None]
@@ -21,14 +20,20 @@ class Commit(NamedTuple):
     needs_lease: bool = False  # Void if this worker loses what it holds.
 
 
+def batch_size(seen: str, seen_ttl: float) -> int:
+    """Few enough ops to keep one script short. With these settings a push takes more lookups."""
+    return 400 // (2 if seen == "bloom" else 1) // (2 if seen_ttl else 1)
+
+
 class Outbox:
-    def __init__(self) -> None:
+    def __init__(self, batch_ops: int) -> None:
+        self._batch_ops = batch_ops
         self._commits: deque[Commit] = deque()
         self.size = 0
 
     @property
     def has_batch(self) -> bool:
-        return self.size >= _BATCH_OPS
+        return self.size >= self._batch_ops
 
     @property
     def full(self) -> bool:
@@ -40,8 +45,8 @@ class Outbox:
 
     def take(self) -> list[Commit]:
         taken: list[Commit] = []
-        stop = self.size - _BATCH_OPS
-        while self._commits and self.size > stop:
+        stop = self.size - self._batch_ops
+        while self._commits and (not taken or self.size - len(self._commits[0].ops) >= stop):
             taken.append(self._commits.popleft())
             self.size -= len(taken[-1].ops)
         return taken

@@ -5,6 +5,11 @@
 --   trash       segments whose keys are yet to be deleted
 --   forgotten   how often `scrapy dist forget` was used: workers' caches must follow
 --include packed_set
+
+local function set_key(segment)
+  return K.seen .. ':' .. segment.id
+end
+
 --include short_set
 --include segments
 local seen_state, seen_segments
@@ -41,7 +46,7 @@ local function was_seen(fingerprint, add)
   end
   local key = fingerprint:sub(1, KEY_SIZE)
   if not add then return seen_has(key) end
-  if seen_segments or not seen_state and load_seen() then return not seen_segments.add(key) end
+  if load_seen() then return not seen_segments.add(key) end
   return not packed_add(K.seen, key)
 end
 

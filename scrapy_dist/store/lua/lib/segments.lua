@@ -1,17 +1,17 @@
 -- The seen-set with DIST_SEEN = "bloom" or a TTL: a list of sets, each under keys of its own. Only
 -- the newest takes keys, and a set expires as a whole. `state` is described in seen.lua; a segment
--- is {name, opened, last}, with the times of its first and last key, and `bits` if a short set.
+-- is {id, opened, last}, with the times of its first and last key, and `bits` if a short set.
 local function open_segments(state, save)
   local SEGMENTS_PER_TTL = 4
   local segments, short = state.segments, short_sets()
   local packed = {
-    has = function(set, key) return packed_find(set.name, key) end,
-    add = function(set, key) return packed_add(set.name, key) end,
-    remove = function(set, key) return packed_remove(set.name, key) end,
-    count = function(set) return packed_size(set.name)[1] end,
+    has = function(set, key) return packed_find(set_key(set), key) end,
+    add = function(set, key) return packed_add(set_key(set), key) end,
+    remove = function(set, key) return packed_remove(set_key(set), key) end,
+    count = function(set) return packed_size(set_key(set))[1] end,
     miss_rate = function() return 0 end,
     is_full = function() return false end,
-    sweep = function(set) return call('UNLINK', set.name) end,
+    sweep = function(set) return call('UNLINK', set_key(set)) end,
   }
   local kind, seen = state.kind == 'bloom' and short or packed, {}
 
@@ -27,10 +27,10 @@ local function open_segments(state, save)
   local function begin_segment()
     local largest = 0
     for _, segment in ipairs(segments) do largest = max(largest, kind.count(segment)) end
-    -- By the time, so that no name comes again after a reset.
+    -- By the time, so that no id comes again after a reset.
     state.serial = max(floor(now * 1000), (state.serial or 0) + 1)
     segments[#segments + 1] = {
-      name = string.format('%s:%x', K.seen, state.serial), opened = now, last = 0,
+      id = string.format('%x', state.serial), opened = now, last = 0,
       bits = kind == short and short.bits_after(largest) or nil,
     }
     return segments[#segments]

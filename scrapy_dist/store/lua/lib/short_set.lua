@@ -1,6 +1,6 @@
 -- DIST_SEEN = "bloom": a set that keeps `set.bits` bits of each key in 4 bytes. The top bits are
--- not stored, as they choose a page and a bucket in it. The string `set.name` holds
--- {count, pages}, and the string `<name>:<number>` a page:
+-- not stored, as they choose a page and a bucket in it. The string at `set_key(set)` holds
+-- {count, pages, whether it is crowded}, and each at `page_key` a page:
 --   the number of entries in its tail
 --   the tail: each new entry after its bucket's number, so that an insert is one short write
 --   where each bucket starts, and where the last one ends
@@ -10,13 +10,14 @@ local function short_sets()
   local BUCKETS, TAIL, KEYS_PER_PAGE = 128, 32, 2048
   local TAIL_END = 1 + 5 * TAIL
   local FRONT = TAIL_END + 2 * (BUCKETS + 1)
+  local FRONT_LAST = digits(FRONT - 1)
   local CROWDED = 30000 -- Entries in a page. Only keys that were made to collide get there.
   local SWEEP_STEP = 200
   local short, sizes = {}, {}
 
   local function size_of(set)
     if not sizes[set] then
-      local stored = call('GET', set.name)
+      local stored = call('GET', set_key(set))
       -- No bucket may span more than the 32 bits that are stored.
       sizes[set] = stored and unpack_(stored) or {0, 2 ^ (set.bits - 32) / BUCKETS}
     end
@@ -26,12 +27,12 @@ local function short_sets()
   local function resize(set, keys, pages)
     local size = size_of(set)
     size[1], size[2] = size[1] + keys, size[2] + pages
-    call('SET', set.name, pack(size))
+    call('SET', set_key(set), pack(size))
     return size[1], size[2]
   end
 
   local function page_key(set, number)
-    return string.format('%s:%d', set.name, number)
+    return string.format('%s:%s:%d', K.seen, set.id, number)
   end
 
   -- A position is a key without its last 24 bits. Returns how many a bucket of the page spans.
@@ -107,7 +108,7 @@ local function short_sets()
   -- For a key that is not there, also returns its page and the tail with it.
   function short.has(set, key)
     local page, bucket, entry = locate(set, key)
-    local front = call('GETRANGE', page, '0', digits(FRONT - 1))
+    local front = call('GETRANGE', page, '0', FRONT_LAST)
     local tail, record = tail_of(front), string.char(bucket) .. entry
     local from, to = bounds(front, bucket)
     local entries = from < to and call('GETRANGE', page, digits(from), digits(to - 1)) or ''
@@ -165,7 +166,7 @@ local function short_sets()
     local from = set.swept or 0
     set.swept = min(from + SWEEP_STEP, pages)
     for number = pages + from, pages + set.swept - 1 do keys[#keys + 1] = page_key(set, number) end
-    if set.swept == pages then keys[#keys + 1] = set.name end
+    if set.swept == pages then keys[#keys + 1] = set_key(set) end
     call('UNLINK', unpack(keys))
     return set.swept == pages
   end
