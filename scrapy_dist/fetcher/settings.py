@@ -29,6 +29,7 @@ _FIXED: dict[str, Any] = {
     "DIST_KEEP_ALIVE": True,
     "DIST_PARTITIONS": 1,
     "DIST_SEEN": "exact",
+    "DIST_SEEN_TTL": None,
     "DIST_SHARE_COOKIES": False,
     "DUPEFILTER_CLASS": "scrapy_dist.dupefilter.RFPDupeFilter",
     "HTTPCACHE_ENABLED": False,
