@@ -28,6 +28,12 @@ class _Table(NamedTuple):
     column: int
     width: int
     skip: int  # Lines down to the header.
+    heading: str | None = None  # Of the URL column, in lower case. Joined files repeat it.
+
+    def is_aside(self, url: str) -> bool:
+        """Whether the URL's place holds a comment, or the header once more."""
+        is_comment = self.column == 0 and url.startswith("#")  # Elsewhere it may be "#N/A".
+        return is_comment or url.lower() == self.heading
 
 
 def read_seeds(source: str, column: str | None = None, raw: bool = False) -> Iterator[SeedLine]:
@@ -82,15 +88,19 @@ def _read(
     table = None if first.startswith("{") else _find_table(name, head, column)
     if table and table.width > 1:
         return _cells(lines, table)
-    return _lines(lines, table.skip if table else 0)
+    return _lines(lines, table or _Table("", 0, 1, 0))
 
 
-def _lines(lines: Iterable[str], skip: int) -> Iterator[SeedLine]:
-    for number, line in islice(enumerate(lines, 1), skip, None):
-        text = line.strip().removeprefix("\ufeff")  # Files joined by `cat` keep their marks.
+def _bare(text: str) -> str:
+    return text.strip().removeprefix("\ufeff")  # Files joined by `cat` keep their marks.
+
+
+def _lines(lines: Iterable[str], table: _Table) -> Iterator[SeedLine]:
+    for number, line in islice(enumerate(lines, 1), table.skip, None):
+        text = _bare(line)
         if len(text) > 1 and text[0] == text[-1] == '"':
             text = text[1:-1].replace('""', '"')
-        if text and text[0] != "#":
+        if text and not table.is_aside(text):
             yield seed_line(number, text)
 
 
@@ -107,7 +117,9 @@ def _cells(lines: Iterable[str], table: _Table) -> Iterator[SeedLine]:
             last = table.skip + reader.line_num
             yield SeedLine(number, b"", f"its row, which ends on line {last}, is not CSV: {error}")
             continue
-        url = row[table.column].strip() if table.column < len(row) else ""
+        url = _bare(row[table.column]) if table.column < len(row) else ""
+        if table.is_aside(url):
+            continue
         if len(row) > table.width and "".join(row[table.width :]).strip():
             problem = f"it has more than {table.width} cells: quote those with {table.delimiter!r}"
             yield SeedLine(number, url.encode(errors="surrogateescape"), problem)
@@ -127,7 +139,7 @@ def _find_table(name: str, head: list[str], column: str | None) -> _Table | None
         cells = [cell.lower() for cell in splits[delimiter][at]]
         named = [n for n, cell in enumerate(cells) if _is_heading(cell, column, len(cells))]
         if len(named) == 1:
-            return _Table(delimiter, named[0], len(cells), at + 1)
+            return _Table(delimiter, named[0], len(cells), at + 1, cells[named[0]])
     if column:
         raise DistError(f"{name} has no header with exactly one column named {column!r}.")
 
@@ -155,7 +167,9 @@ def _find_table(name: str, head: list[str], column: str | None) -> _Table | None
         raise DistError(
             f"{name} has URLs in columns {which}. Give the right one the heading `url`."
         )
-    return _Table(delimiter, columns[0], width, above.index(header) + 1 if header else 0)
+    if not header:
+        return _Table(delimiter, columns[0], width, 0)
+    return _Table(delimiter, columns[0], width, above.index(header) + 1, header[columns[0]].lower())
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -177,5 +191,5 @@ def _is_heading(cell: str, column: str | None, width: int) -> bool:
 
 
 def _is_header(row: list[str], width: int, column: int) -> bool:
-    """A title fills one cell, and a row with a bad URL has a dot in it."""
-    return len(row) == width and sum(map(bool, row)) > 1 and "." not in row[column]
+    """A title fills one cell, and a URL, even a bad one, has a dot or a scheme in it."""
+    return len(row) == width and sum(map(bool, row)) > 1 and not re.search(r"\.|://", row[column])

@@ -138,6 +138,9 @@ def read(tmp_path, name, content, *options):
         ("a.csv", f'Export,,\n,,\nName, URL ,Image\n"x\ny",{A},{A}.png\n,,\nz,"{B}",\n'),
         ("a.csv", f'sep=;\nPage;Price\n{A};1,5\n"{B}";2\n'),
         ("a.csv", f'x,{A}\ny,"{B}"\n'),
+        ("a.csv", f'\ufeffurl,n\n{A},1\n#{A},2\n\ufeffURL,n\n"{B}",3\n'),
+        ("a.csv", f'n,link\n1,{A}\nn,link\n#2,"{B}"\n'),
+        ("a.txt", f"url\n{A}\nurl\n{B}\n"),
         ("a.txt", f"{A}\tx\n{B}\ty\n"),
         ("a.csv", f'name,url\ncaf\xe9,{A}\nb,"{B}"\n'.encode("cp1252")),
     ],
@@ -147,9 +150,17 @@ def test_files_as_people_save_them_give_the_same_seeds(tmp_path, name, content):
     assert [(line.data.decode(), line.error) for line in lines] == [(A, ""), (B, "")]
 
 
+def test_a_first_row_with_a_url_is_no_header(tmp_path):
+    lines = read(tmp_path, "a.csv", "#1 book,http://shop/1\nanother,http://shop/2\n")
+    assert [line.data for line in lines] == [b"http://shop/1", b"http://shop/2"]
+
+
 def test_bad_rows_are_named_by_their_line(tmp_path):
-    content = f'name,url\n"two\nlines",{A}\nempty,\nunquoted,{B}\nx,example.com\n"open,{A}\n'
-    assert [line.number for line in read(tmp_path, "a.csv", content) if line.error] == [4, 5, 6, 7]
+    content = (
+        f'name,url\n"two\nlines",{A}\nempty,\nunquoted,{B}\nx,example.com\ny,#N/A\n"open,{A}\n'
+    )
+    bad = [line.number for line in read(tmp_path, "a.csv", content) if line.error]
+    assert bad == [4, 5, 6, 7, 8]
 
 
 def test_a_column_can_be_chosen(tmp_path):
