@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 from scrapy_dist import Fetcher
-from tests.support.fetching import mixed_urls, most_open, outcomes
+from tests.support.fetching import mixed_urls, outcomes
+from tests.support.judge import most_open
 from tests.support.fleet import Fleet, read_lines
 from tests.support.site import Site
 

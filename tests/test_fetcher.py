@@ -6,6 +6,7 @@ import random
 import subprocess
 import sys
 from base64 import b64encode
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given
@@ -15,7 +16,8 @@ from scrapy import FormRequest, Request
 from scrapy_dist import Fetcher
 from scrapy_dist.errors import DistError
 from scrapy_dist.fetcher.registration import register
-from tests.support.fetching import children, mixed_urls, most_open, outcomes
+from tests.support.fetching import children, mixed_urls, outcomes
+from tests.support.judge import most_open
 from tests.support.site import Page, Site
 from tests.support.tls_site import self_signed, tls_site
 
@@ -112,6 +114,15 @@ def test_credentials_and_cookies_stay_with_their_registration_and_host(site, cap
     assert "Crawled (200)" in log
     for secret in ("s3cret", ann, bo):
         assert secret not in log + repr(results) + repr([each.request for each in results])
+
+
+def test_an_error_does_not_quote_the_login_of_a_redirect(site):
+    site.route = lambda hit: Page(delay=60) if hit.path == "/never" else outcomes(hit)
+    target = site.url.replace("//", "//bo:s3cret@") + "/never"
+    settings = {"DOWNLOAD_TIMEOUT": 1, "RETRY_ENABLED": False}
+    [result] = fetch([f"{site.url}/moved/x?to={quote(target, safe='')}"], settings=settings)
+    assert "127.0.0.1" in result.error
+    assert "s3cret" not in result.error
 
 
 def test_requests_and_responses_arrive_whole(site):

@@ -7,6 +7,7 @@ from scrapy.http import Response
 from scrapy_dist.fetcher import wire
 from scrapy_dist.fetcher.backlog import Backlog
 from scrapy_dist.fetcher.settings import SPIDER
+from scrapy_dist.masking import masked_error
 
 _TICKET = "fetch_ticket"
 
@@ -36,7 +37,8 @@ class FetchSpider(Spider):
         self._answer(response.meta[_TICKET], response)
 
     def failed(self, failure: Any) -> None:
-        self._answer(failure.request.meta[_TICKET], _describe(failure.value))
+        request = failure.request  # After a redirect, its URL may hold a login.
+        self._answer(request.meta[_TICKET], masked_error(_describe(failure.value), request.url))
 
     def _answer(self, ticket: bytes, outcome: Response | str) -> None:
         for piece in wire.make_pieces(ticket, outcome):

@@ -54,15 +54,6 @@ def mixed_urls(site, count, hosts=4):
     return urls
 
 
-def most_open(log):
-    steps = sorted(step for hit in log if hit.end for step in ((hit.start, 1), (hit.end, -1)))
-    now = most = 0
-    for _, change in steps:
-        now += change
-        most = max(most, now)
-    return most
-
-
 def children(pid):
     """Those of all its threads."""
     return [child for child in _processes() if _status(child)[1:2] == [str(pid)]]
