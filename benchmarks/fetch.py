@@ -8,8 +8,8 @@ from pathlib import Path
 
 from scrapy_dist import Fetcher
 from tests.support.fetching import mixed_urls, outcomes
-from tests.support.judge import most_open
 from tests.support.fleet import Fleet, read_lines
+from tests.support.judge import most_open
 from tests.support.site import Site
 
 
