@@ -27,11 +27,16 @@ class Retried:
 
 
 def list_failures(
-    store: Store, *, reason: str | None = None, match: str = "", ids: Collection[int] = ()
+    store: Store,
+    *,
+    reason: str | None = None,
+    match: str = "",
+    ids: Collection[int] = (),
+    newest_first: bool = False,
 ) -> Iterator[FailedRequest]:
     """Read as they are needed. `match` is looked for in the masked URL and error."""
     wanted = set(ids)
-    for each in read_failures(store):
+    for each in read_failures(store, newest_first=newest_first):
         if reason in (None, each.reason) and (not wanted or each.id in wanted):
             url = mask(each.url or stored_url(each.payload or b""))
             error = mask(each.error)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from heapq import merge
-from typing import cast
+from typing import Any, cast
 
 from scrapy_dist.store import scripts
 from scrapy_dist.store.crawl import Store
@@ -35,22 +35,21 @@ class Failure:
     retryable: bool
 
 
-def read_failures(store: Store) -> Iterator[Failure]:
-    """Oldest first."""
+def read_failures(store: Store, *, newest_first: bool = False) -> Iterator[Failure]:
     places = store.places
-    return merge(*(_read_place(each, len(places)) for each in places), key=lambda each: each.time)
+    lists = (_read_place(each, len(places), newest_first) for each in places)
+    return merge(*lists, key=lambda each: each.time, reverse=newest_first)
 
 
-def _read_place(store: Store, places: int) -> Iterator[Failure]:
-    after = 0
-    while records := store.client.zrangebyscore(
-        store.keys["failed"], f"({after}", "+inf", start=0, num=_STEP
-    ):
+def _read_place(store: Store, places: int, backwards: bool) -> Iterator[Failure]:
+    read: Any = store.client.zrevrangebyscore if backwards else store.client.zrangebyscore
+    after, end = ("+inf", "-inf") if backwards else ("-inf", "+inf")
+    while records := read(store.keys["failed"], f"({after}", end, start=0, num=_STEP):
         for packed in cast("list[bytes]", records):
             record = scripts.named(scripts.unpack(packed))
             after = record["id"]
             yield Failure(
-                id=after * places + store.place,
+                id=record["id"] * places + store.place,
                 time=datetime.fromtimestamp(record["time"], UTC),
                 reason=record["reason"].decode(),
                 error=record["error"].decode(errors="replace"),
