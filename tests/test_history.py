@@ -89,3 +89,8 @@ def test_a_silence_has_no_rate(redis):
     record_past(store, [(100, 50, 0, 0, 1), (0, 50, 0, 0, 1)])
     history = read_history(store)
     assert rates_between(history, history[1].time, history[1].time + 90).pages == 0
+
+
+def test_a_pool_counts_each_item_once(fleet, site):
+    assert fleet.command("dist", "run", "tree", "-n", 2, "-o", "all.jl").returncode == 0
+    assert read_latest(fleet.store("tree"))[1:] == (200, 200, 0)

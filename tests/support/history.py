@@ -3,6 +3,9 @@
 from scrapy_dist.store import scripts
 
 _REPLAY = """
+local FORMAT, K = ARGV[2], {meta = KEYS[1]}
+--include crawl
+--include history
 local present = now
 crawl.started = present - input[1][1] - input[1][5]
 crawl.opened = crawl.started
@@ -16,6 +19,6 @@ save_crawl()
 
 def record_past(store, reports):
     """Each report is its age in seconds, then the arguments of `progress_op`. Oldest first."""
-    libraries = (scripts._read(f"lib/{name}.lua") for name in ("crawl", "history"))
-    source = "\n".join(["local FORMAT, K = ARGV[2], {meta = KEYS[1]}", *libraries, _REPLAY])
-    store.client.eval(source, 1, store.keys["meta"], scripts.pack(reports), scripts.FORMAT)
+    store.client.eval(
+        scripts._expand(_REPLAY), 1, store.keys["meta"], scripts.pack(reports), scripts.FORMAT
+    )
