@@ -1,10 +1,12 @@
 """The entry point. Scrapy imports this for every command, so verbs are loaded only when run."""
 
 import argparse
+import os
+import signal
 import sys
 from importlib import import_module
 
-from scrapy.commands import ScrapyCommand
+from scrapy.commands import ScrapyCommand, ScrapyHelpFormatter
 from scrapy.exceptions import UsageError
 
 from scrapy_dist.errors import DistError
@@ -15,12 +17,26 @@ VERBS = {
     "fetch": "download a list of URLs",
     "seed": "add seeds",
     "migrate": "carry over a stopped scrapy-redis crawl",
+    "list": "list the crawls on this Redis",
     "status": "show how a crawl stands",
+    "hosts": "list a crawl's hosts",
+    "peek": "show the next requests in the queue",
     "failed": "list the requests that failed",
     "retry": "queue failed requests again",
     "forget": "let URLs be fetched again",
+    "pause": "hold a crawl, or one host",
+    "resume": "let a paused crawl or host go on",
+    "limit": "change a host's delay and concurrency",
+    "stop": "make all workers leave; the crawl can be resumed",
+    "wait": "wait for the end; the exit code tells how it ended",
+    "export": "write the stored items to a file",
+    "doctor": "check that this Redis is fit for crawling",
     "web": "serve a dashboard and metrics",
 }
+
+
+class _Formatter(ScrapyHelpFormatter, argparse.RawDescriptionHelpFormatter):
+    """Keeps each example on its line."""
 
 
 class Command(ScrapyCommand):
@@ -35,7 +51,9 @@ class Command(ScrapyCommand):
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        parser.description = "Verbs: " + "; ".join(f"{k}: {v}" for k, v in VERBS.items()) + "."
+        parser.formatter_class = _Formatter
+        verbs = "".join(f"  {verb:9}{purpose}\n" for verb, purpose in VERBS.items())
+        parser.description = f"{verbs}\nFor a verb's options and examples: scrapy dist VERB -h"
         # Subparsers would not see Scrapy's own options, such as -s, after the verb.
         verb = next((word for word in sys.argv[1:] if word in VERBS), None)
         parser.add_argument("verb", choices=VERBS, help=argparse.SUPPRESS)
@@ -55,3 +73,8 @@ class Command(ScrapyCommand):
         except DistError as error:
             print(f"error: {error}", file=sys.stderr)
             self.exitcode = 1
+        except KeyboardInterrupt:
+            self.exitcode = 128 + signal.SIGINT
+        except BrokenPipeError:  # As under `| head`. Python would complain again when it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            self.exitcode = 128 + signal.SIGPIPE

@@ -1,18 +1,22 @@
-"""List the requests that failed. Example: scrapy dist failed books --reason download"""
+"""List the requests that failed.
+
+Examples:
+  scrapy dist failed books
+  scrapy dist failed books --reason download --match example.com --json
+"""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from typing import Any
 
 from scrapy.settings import Settings
 
-from scrapy_dist.cli.output import masked, print_json, print_table
+from scrapy_dist.cli.output import add_json, print_json, print_table
 from scrapy_dist.cli.target import open_store
-from scrapy_dist.store.crawl import Store
-from scrapy_dist.store.failures import REASONS, Failure, read_failures
+from scrapy_dist.operations.failures import list_failures
+from scrapy_dist.store.failures import REASONS
 from scrapy_dist.store.status import read_status
-from scrapy_dist.worker.codec.requests import stored_url
 
-USAGE = "failed SPIDER [--reason REASON] [--match TEXT] [--json]"
+USAGE = "failed SPIDER [--reason REASON] [--match TEXT] [--id ID] [--json]"
 
 
 def add_filters(parser: ArgumentParser) -> None:
@@ -22,35 +26,27 @@ def add_filters(parser: ArgumentParser) -> None:
     parser.add_argument("--id", type=int, action="append", help="only this one (may be repeated)")
 
 
-def matching(store: Store, options: Namespace) -> Iterator[Failure]:
-    for failure in read_failures(store):
-        if not failure.url and failure.payload:
-            failure.url = stored_url(failure.payload)
-        if (
-            options.reason in (None, failure.reason)
-            and (not options.id or failure.id in options.id)
-            and any((options.match or "") in text for text in (failure.url, failure.error))
-        ):
-            yield failure
+def filters(options: Namespace) -> dict[str, Any]:
+    return {"reason": options.reason, "match": options.match or "", "ids": options.id or ()}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_filters(parser)
-    parser.add_argument("--json", action="store_true", help="print a JSON array")
+    add_json(parser)
 
 
 def run(settings: Settings, options: Namespace) -> int:
     with open_store(settings, options.spider) as store:
         dropped = read_status(store).failed_dropped
-        rows = [
-            (each.id, each.time, each.reason, masked(each.url), masked(each.error))
-            for each in matching(store, options)
-        ]
-    columns = ("id", "time", "reason", "url", "error")
+        failures = list(list_failures(store, **filters(options)))
     if options.json:
-        print_json([dict(zip(columns, row, strict=True)) for row in rows])
+        print_json(failures)
         return 0
-    print_table(rows, *columns) if rows else print("No failed requests.")
+    if failures:
+        rows = ((each.id, each.time, each.reason, each.url, each.error) for each in failures)
+        print_table(rows, "id", "time", "reason", "url", "error")
+    else:
+        print("No failed requests.")
     if dropped:
         print(f"{dropped} more failed while the list was full, and were only counted.")
     return 0

@@ -1,12 +1,17 @@
-"""Queue failed requests again. Example: scrapy dist retry books --match example.com"""
+"""Queue failed requests again.
+
+Examples:
+  scrapy dist retry books
+  scrapy dist retry books --reason download --match example.com
+"""
 
 from argparse import Namespace
 
 from scrapy.settings import Settings
 
-from scrapy_dist.cli.failed import add_filters, matching
-from scrapy_dist.cli.target import open_store
-from scrapy_dist.store.failures import retry_failures
+from scrapy_dist.cli.failed import add_filters, filters
+from scrapy_dist.cli.target import command_for, open_store
+from scrapy_dist.operations.failures import retry
 from scrapy_dist.store.status import read_status
 
 USAGE = "retry SPIDER [--reason REASON] [--match TEXT] [--id ID]"
@@ -16,12 +21,11 @@ add_arguments = add_filters
 
 def run(settings: Settings, options: Namespace) -> int:
     with open_store(settings, options.spider) as store:
-        failures = list(matching(store, options))
-        moved = retry_failures(store, (each.id for each in failures if each.retryable))
+        retried = retry(store, **filters(options))
         workers = read_status(store).workers
-    print(f"Queued again: {moved}.")
-    if moved < len(failures):
-        print(f"Left in the list, as nothing stored can make them again: {len(failures) - moved}.")
-    if moved and not workers:
-        print(f"No worker is running. `scrapy crawl {options.spider}` fetches them.")
+    print(f"Queued again: {retried.queued}.")
+    if retried.left:
+        print(f"Left in the list, as nothing stored can make them again: {retried.left}.")
+    if retried.queued and not workers:
+        print(f"No worker is running. `{command_for(store)}` fetches them.")
     return 0

@@ -9,6 +9,7 @@ from scrapy.settings import Settings
 from scrapy.spiderloader import get_spider_loader
 
 from scrapy_dist.config import read_config
+from scrapy_dist.errors import DistError
 from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.keys import Keys, pattern
 from scrapy_dist.store.status import Survey
@@ -26,6 +27,12 @@ class Crawl:
     queued: int
     in_flight: int
     failed: int
+
+
+def exists(store: Store) -> bool:
+    """Whether Redis has a run, seeds or items under this name."""
+    keys = store.keys
+    return any(store.client.exists(key) for key in (keys["meta"], keys.items, *keys.seeds))
 
 
 def find_crawls(client: Redis, settings: Settings) -> list[Store]:
@@ -46,7 +53,11 @@ def list_crawls(client: Redis, settings: Settings) -> list[Crawl]:
 
 
 def summarize(store: Store) -> Crawl:
-    survey, keys = Survey(store), store.keys
+    keys = store.keys
+    try:
+        survey = Survey(store)
+    except DistError:  # Another version's, or half reset. It must not hide the others.
+        return Crawl(keys.spider, keys.job, keys.queue_name, "unreadable", 0, 0, 0, 0)
     counts = (survey.total(name) for name in ("queued", "in_flight", "failed"))
     return Crawl(keys.spider, keys.job, keys.queue_name, survey.state, len(survey.live), *counts)
 

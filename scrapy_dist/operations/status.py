@@ -6,12 +6,15 @@ from datetime import UTC, datetime
 from scrapy_dist.operations.hosts import steered_hosts
 from scrapy_dist.operations.secrets import mask
 from scrapy_dist.store.crawl import Store
+from scrapy_dist.store.history import Rates, read_rates
 from scrapy_dist.store.leases import Holding, read_holdings
 from scrapy_dist.store.memory import crawl_bytes, server_bytes
+from scrapy_dist.store.seen import read_seen
 from scrapy_dist.store.status import Member, Status, Survey, length
 from scrapy_dist.worker.codec.requests import stored_url
 
 _FULL = 0.98  # Of maxmemory.
+_STEADY = 0.1  # A queue that grows by less than this for each page is kept level by seeds.
 
 
 @dataclass
@@ -46,7 +49,7 @@ class Report(Status):
     ended: datetime | None
     pages_per_second: float
     items_per_second: float
-    seconds_left: float | None  # None unless the backlog shrinks.
+    seconds_left: float | None  # None while there is no telling.
     delayed: int  # Part of `queued`.
     stored_items: int
     hosts: int
@@ -64,7 +67,7 @@ def read_report(store: Store) -> Report:
         mask(name): mask(value) if isinstance(value, str) else value
         for name, value in status.stats.items()
     }
-    steered, holdings = steered_hosts(store), read_holdings(store)
+    steered, holdings, rates = steered_hosts(store), read_holdings(store), read_rates(store)
     memory = Memory(crawl_bytes(store), *server_bytes(store.client))
     on_paused_hosts = sum(host.queued for host in steered if host.paused)
     return Report(
@@ -77,15 +80,15 @@ def read_report(store: Store) -> Report:
         bottleneck=_bottleneck(survey, status, memory, on_paused_hosts),
         started=_moment(home.get("started")),
         ended=_moment(home.get("ended_at")),
-        pages_per_second=0,
-        items_per_second=0,
-        seconds_left=None,
+        pages_per_second=round(rates.pages, 2),
+        items_per_second=round(rates.items, 2),
+        seconds_left=seconds_left(status, rates),
         delayed=survey.total("delayed"),
         stored_items=length(store.client, store.keys.items),
         hosts=survey.total("hosts"),
         paused_hosts=sorted(host.name for host in steered if host.paused),
         limited_hosts=sorted(host.name for host in steered if host.limited),
-        seen_miss_rate=0,
+        seen_miss_rate=read_seen(store).miss_rate,
         memory=memory,
         fleet=sorted(
             (_worker(each, holdings[each.id], home["now"]) for each in survey.members),
@@ -111,6 +114,16 @@ def damage(survey: Survey) -> list[str]:
     if survey.state == "finished" and (left := survey.total("queued")):
         found.append(f"Requests that came back after the end, and wait for a worker: {left:,}.")
     return found
+
+
+def seconds_left(status: Status, rates: Rates) -> float | None:
+    if status.state != "running" or rates.pages <= 0:
+        return None
+    left = status.queued + status.in_flight
+    if status.seeds:
+        level = rates.backlog < _STEADY * rates.pages
+        return round((left + status.seeds) / rates.pages, 1) if level else None
+    return round(left / -rates.backlog, 1) if rates.backlog < 0 else None
 
 
 def _bottleneck(survey: Survey, status: Status, memory: Memory, on_paused_hosts: int) -> str | None:

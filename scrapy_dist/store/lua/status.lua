@@ -27,7 +27,8 @@ for name, expected in pairs({
 end
 
 return pack({
-  now = now, run = crawl.run, started = crawl.started, ended = crawl.ended,
+  now = now, run = crawl.run, started = crawl.started, opened = crawl.opened,
+  ended = crawl.ended,
   ended_at = crawl.ended and crawl.ended_at, idle = crawl.idle_since ~= nil,
   paused = crawl.paused ~= nil, stopped = crawl.stopped ~= nil, workers = workers,
   missing = missing, queued = crawl.queued + crawl.delayed, delayed = crawl.delayed,
