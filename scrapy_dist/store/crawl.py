@@ -9,7 +9,7 @@ from redis.exceptions import ResponseError
 
 from scrapy_dist.errors import DistError
 from scrapy_dist.store import scripts
-from scrapy_dist.store.keys import FORMAT, Keys
+from scrapy_dist.store.keys import CLOSED, FORMAT, Keys
 from scrapy_dist.store.messages import Batch, Reply, read_reply
 from scrapy_dist.store.spread.exchanger import Exchanger
 from scrapy_dist.store.spread.layout import host_position, key_position, plan_layout
@@ -128,6 +128,11 @@ class Store:
         except ResponseError as error:
             if not str(error).startswith("FORMAT "):
                 raise
+            if str(error).split()[1] == CLOSED:
+                raise DistError(
+                    f"A reset or restore of the crawl at {self.keys['meta']} is under way. If it"
+                    " was cut short, run `scrapy dist reset` or `restore --replace` again."
+                ) from None
             raise DistError(
                 f"The crawl at {self.keys['meta']} is stored in format {str(error).split()[1]!r},"
                 f" and this version of scrapy-dist reads only format {FORMAT}. Upgrade"

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from redis.crc import key_slot
 
 FORMAT = 1
+CLOSED = "closed"  # In place of the format while a crawl is deleted or replaced: no script runs.
 FETCH_SPIDER = "dist-fetch"
 
 # Scripts get these keys in this order, then the stats key, the items key and the seed keys.
