@@ -30,6 +30,9 @@ VERBS = {
     "stop": "make all workers leave; the crawl can be resumed",
     "wait": "wait for the end; the exit code tells how it ended",
     "export": "write the stored items to a file",
+    "dump": "save a stopped crawl to a file",
+    "restore": "load a crawl from such a file",
+    "reset": "delete a crawl",
     "doctor": "check that this Redis is fit for crawling",
     "web": "serve a dashboard and metrics",
 }

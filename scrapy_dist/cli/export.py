@@ -1,7 +1,7 @@
 """Write the items that RedisPipeline has stored, in any of Scrapy's feed formats.
 
-The format is the file's extension, or comes after a colon. FEED_EXPORT_FIELDS, FEED_EXPORT_ENCODING,
-FEED_EXPORT_INDENT and FEED_EXPORTERS apply.
+The format is the file's extension, or comes after a colon. FEED_EXPORT_FIELDS,
+FEED_EXPORT_ENCODING, FEED_EXPORT_INDENT and FEED_EXPORTERS apply.
 
 Examples:
   scrapy dist export books -O books.csv

@@ -41,7 +41,7 @@ def find_crawls(client: Redis, settings: Settings) -> list[Store]:
     metas = set(client.scan_iter(pattern(prefix + ":{") + ":0}:meta", count=1000))
     stores = []
     for meta in sorted(metas):
-        if tag := _TAG.search(meta.decode(errors="replace")):
+        if tag := _TAG.match(meta.decode(errors="replace"), len(prefix) + 1):
             spider, job, queue = (part and unquote(part) for part in tag.groups())
             keys = replace(_keys(settings, spider, job), prefix=prefix, queue_name=queue)
             stores.append(Store(client, keys))

@@ -11,6 +11,7 @@ from scrapy.utils.misc import load_object
 from scrapy_dist.errors import DistError
 from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.lists import Receipt, read_list, receipt_for, remove_from_head
+from scrapy_dist.store.sizes import measure
 
 
 class Export:
@@ -22,9 +23,9 @@ class Export:
         self._format = format_
         self._written: list[Receipt] = []
         self.key = key or store.keys.items
-        if (found := str(self._client.type(self.key), "ascii")) not in ("list", "none"):
+        _, found, self.count = measure(self._client, self.key.encode())
+        if found not in ("list", "none"):
             raise DistError(f"The key {self.key!r} is a {found}, not a list of items.")
-        self.count = self._client.llen(self.key)
 
     def write(self, file: BinaryIO, advance: Callable[[int], None]) -> None:
         exporter = self._exporter(file)

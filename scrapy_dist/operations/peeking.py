@@ -28,7 +28,7 @@ class QueuedRequest:
 
 
 def peek(store: Store, count: int = 20, *, host: str | None = None) -> list[QueuedRequest]:
-    """Each host's in fetch order. Among hosts: by priority, then in turns. Delayed ones are last."""
+    """Each host's in fetch order; among hosts by priority, then in turns; delayed ones last."""
     if count > MAX_COUNT:
         raise DistError(f"At most {MAX_COUNT} requests can be shown, not {count}.")
     name = None if host is None else slot_name(store, host)

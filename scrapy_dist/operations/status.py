@@ -10,7 +10,8 @@ from scrapy_dist.store.history import Rates, read_rates
 from scrapy_dist.store.leases import Holding, read_holdings
 from scrapy_dist.store.memory import crawl_bytes, server_bytes
 from scrapy_dist.store.seen import read_seen
-from scrapy_dist.store.status import Member, Status, Survey, length
+from scrapy_dist.store.sizes import measure
+from scrapy_dist.store.status import Member, Status, Survey
 from scrapy_dist.worker.codec.requests import stored_url
 
 _FULL = 0.98  # Of maxmemory.
@@ -84,7 +85,7 @@ def read_report(store: Store) -> Report:
         items_per_second=round(rates.items, 2),
         seconds_left=seconds_left(status, rates),
         delayed=survey.total("delayed"),
-        stored_items=length(store.client, store.keys.items),
+        stored_items=measure(store.client, store.keys.items.encode()).length,
         hosts=survey.total("hosts"),
         paused_hosts=sorted(host.name for host in steered if host.paused),
         limited_hosts=sorted(host.name for host in steered if host.limited),

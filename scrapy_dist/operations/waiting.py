@@ -8,7 +8,7 @@ from redis import exceptions
 
 from scrapy_dist.operations.status import damage
 from scrapy_dist.store.crawl import Store
-from scrapy_dist.store.status import Survey
+from scrapy_dist.store.status import Survey, count_seeds
 
 _INTERVAL = 0.2
 # After an outage all workers look dead, until they have reported again.
@@ -35,7 +35,7 @@ def wait_for_end(
         if not survey.live and first == (mark, True):
             continue
         first = (mark, False)
-        if idle and survey.state == "idle" and not survey.status().seeds:
+        if idle and survey.state == "idle" and not count_seeds(store):
             return "damaged" if damage(survey) else "idle"
         if survey.live:
             continue

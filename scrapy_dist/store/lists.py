@@ -8,9 +8,10 @@ from redis import Redis
 
 from scrapy_dist.errors import DistError
 from scrapy_dist.store import scripts
+from scrapy_dist.store.transport import Transport
 
 _STEP_BYTES = 2**19
-_FIRST_STEP, _MAX_STEP = 10, 1000
+FIRST_STEP, _MAX_STEP = 10, 1000
 
 
 class Receipt(NamedTuple):
@@ -25,7 +26,8 @@ def next_step(count: int, size: int) -> int:
 
 def read_list(client: Redis, key: str | bytes, length: int) -> Iterator[list[bytes]]:
     """Its first `length` elements."""
-    done, count, last = 0, _FIRST_STEP, []
+    done, count = 0, FIRST_STEP
+    last: list[bytes] = []
     while done < length:
         end = min(done + count, length)
         # Reading the last one again shows whether positions have shifted.
@@ -44,4 +46,5 @@ def receipt_for(elements: list[bytes]) -> Receipt:
 
 def remove_from_head(client: Redis, key: str, receipt: Receipt) -> bool:
     """False, with nothing removed, unless the list starts with the receipt's elements."""
-    return bool(scripts.call(client, "remove_head", [key.encode()], receipt._asdict()))
+    call = scripts.prepare("remove_head", [key.encode()], receipt._asdict())
+    return bool(Transport(client).run([call])[0])

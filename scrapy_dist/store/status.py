@@ -1,16 +1,14 @@
 """How a crawl stands."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
-
-from redis import Redis
+from typing import Any, NamedTuple
 
 from scrapy_dist.store import scripts
 from scrapy_dist.store.crawl import Store
+from scrapy_dist.store.sizes import measure
 from scrapy_dist.store.totals import read_totals
 
 _COUNTS = ("queued", "in_flight", "seen", "failed", "failed_dropped")
-_LENGTHS = {b"list": "LLEN", b"set": "SCARD", b"zset": "ZCARD", b"hash": "HLEN"}
 
 
 @dataclass
@@ -71,7 +69,7 @@ class Survey:
         return Status(
             state=self.state,
             reason=self.reason,
-            seeds=sum(length(self._store.client, key) for key in seed_keys(self._store)),
+            seeds=count_seeds(self._store),
             workers=len(self.live),
             limited_by=next((m.limited_by.decode() for m in self.live if m.limited_by), None),
             stats=read_totals(self._store),
@@ -83,12 +81,11 @@ def read_status(store: Store) -> Status:
     return Survey(store).status()
 
 
+def count_seeds(store: Store) -> int:
+    sizes = (measure(store.client, key.encode()) for key in seed_keys(store))
+    return sum(size.length for size in sizes if size.type in ("list", "set", "zset"))
+
+
 def seed_keys(store: Store) -> list[str]:
     """Where unread seeds are. On Cluster they pass through the inbox."""
     return [*store.keys.seeds, store.keys["inbox"]]
-
-
-def length(client: Redis, key: str) -> int:
-    command = _LENGTHS.get(cast("bytes", client.type(key)))
-    execute: Any = client.execute_command
-    return int(execute(command, key)) if command else 0

@@ -92,7 +92,10 @@ end
 for _, feed in ipairs(input.feeds) do crawl.feeds[feed] = true end
 
 -- A stop also holds for a process that was starting when it was ordered.
-if crawl.stopped and now - input.process_age > crawl.stopped then crawl.stopped = nil end
+-- One from the future came in a dump, from a server with another clock.
+if crawl.stopped and (now - input.process_age > crawl.stopped or crawl.stopped > now) then
+  crawl.stopped = nil
+end
 if alone then crawl.opened, crawl.idle_since = now, nil end
 if not input.passive or not crawl.limits then store_limits() end
 local member = new_member(input)

@@ -28,8 +28,7 @@ end
 
 return pack({
   now = now, run = crawl.run, started = crawl.started, opened = crawl.opened,
-  ended = crawl.ended,
-  ended_at = crawl.ended and crawl.ended_at, idle = crawl.idle_since ~= nil,
+  ended = crawl.ended, ended_at = crawl.ended and crawl.ended_at, idle = crawl.idle_since ~= nil,
   paused = crawl.paused ~= nil, stopped = crawl.stopped ~= nil, workers = workers,
   missing = missing, queued = crawl.queued + crawl.delayed, delayed = crawl.delayed,
   in_flight = call('HLEN', K.held), seen = (measure_seen()),

@@ -4,7 +4,7 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from scrapy_dist.worker.codec.requests import _CALLBACK, _FIELDS, _HEADERS, _URL, _unpack
+from scrapy_dist.worker.codec.requests import _CALLBACK, _FIELDS, _HEADERS, _URL, _read
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Outline:
 def outline(payload: bytes) -> Outline:
     """Empty if the payload is damaged."""
     try:
-        stored = _unpack(payload)
+        stored = _read(payload)
         fields = {name: stored.get(key, default) for key, (name, default) in enumerate(_FIELDS)}
         return Outline(
             url=str(stored[_URL]),
