@@ -8,6 +8,7 @@ from tests.support.cluster import Cluster
 from tests.support.fleet import Fleet
 from tests.support.redis_server import RedisServer
 from tests.support.site import Site, tree
+from tests.support.verbs import Verbs
 
 settings.register_profile(
     "seeded",
@@ -42,3 +43,9 @@ def fleet(tmp_path, redis, site):
         yield fleet
         for process in fleet.processes:  # Shown if the test fails.
             print(f"--- {process.name}\n{process.log[-6000:]}")
+
+
+@pytest.fixture
+def dist(tmp_path, redis, capfd, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Verbs(redis, capfd, monkeypatch)
