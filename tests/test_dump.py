@@ -94,7 +94,7 @@ def test_every_key_comes_back_and_no_other_crawl_is_touched(redis, dist, partiti
 
 def test_a_file_that_is_cut_or_changed_anywhere_restores_nothing(redis, dumped):
     rng, store = random.Random(2), open_store(redis)
-    places = [0, 5, 19, 25, *rng.sample(range(30, len(dumped)), 10), *range(-9, 0, 4)]
+    places = [0, 5, 19, 25, *rng.sample(range(30, len(dumped)), 10), -8, -4, -1]
     flipped = [at % len(dumped) for at in places if at != 25]  # That is gzip's time stamp.
     for data in (
         *(dumped[:at] for at in places),

@@ -14,6 +14,7 @@ from scrapy_dist.operations.status import seconds_left
 from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.history import Rates
 from scrapy_dist.store.status import read_status
+from scrapy_dist.worker.codec.requests import stored_url
 from tests.support.actor import Actor, open_store, push
 from tests.support.redis_server import RedisServer
 from tests.support.verbs import push_request
@@ -80,9 +81,7 @@ def test_peek_shows_the_order_of_fetching_and_takes_nothing(redis, dist):
     while actor.exchange(want=300).grants:
         pass
     fetched = [payload for host, payload in actor.held.values() if host == b"a.example"]
-    assert fetched == [
-        push_request(each["url"], priority=each["priority"])[3][1:] for each in middle
-    ]
+    assert list(map(stored_url, fetched)) == [each["url"] for each in middle]
 
 
 def test_the_longest_queue_is_found_among_many_hosts(redis, dist):

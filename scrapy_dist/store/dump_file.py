@@ -14,7 +14,7 @@ VERSION = 1
 
 _FIRST_LINE = b"scrapy-dist dump %d\n"
 _MAX_RECORD_BYTES = 2**30  # Redis holds no value above 512 MiB.
-_MAX_ELEMENTS = 100_000
+_MAX_ELEMENTS = 10_000_000
 
 
 def write_records(file: BinaryIO, records: Iterable[Any]) -> None:

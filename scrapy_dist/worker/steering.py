@@ -1,7 +1,6 @@
 """A worker's side of `scrapy dist pause`, `stop` and `limit`."""
 
 import logging
-from contextlib import suppress
 
 from scrapy import Request
 
@@ -45,14 +44,19 @@ class SlotLimits:
     def apply(self, request: Request, lane: Lane) -> None:
         if not lane.limit and lane.host not in self._replaced:
             return
-        with suppress(Exception):  # The downloader meets the same error, and fails the request.
+        try:
             slot = self._downloader.slot(request)
-            for name, value in self._replaced.pop(lane.host, {}).items():
-                setattr(slot, name, value)
-            for key, value in (lane.limit or {}).items():
-                name = key.decode()
-                self._replaced.setdefault(lane.host, {})[name] = getattr(slot, name)
-                setattr(slot, name, value)
+        except Exception:
+            return  # The downloader meets the same error, and fails the request.
+        old_delay = slot.delay
+        for name, value in self._replaced.pop(lane.host, {}).items():
+            setattr(slot, name, value)
+        for key, value in (lane.limit or {}).items():
+            name = key.decode()
+            self._replaced.setdefault(lane.host, {})[name] = getattr(slot, name)
+            setattr(slot, name, value)
+        if slot.delay < old_delay:
+            self._downloader.retime(slot)
 
     def fixes_delay(self, lane: Lane) -> bool:
         """Whether the slot's delay says nothing of the host, as it is or was the operator's."""

@@ -1,4 +1,4 @@
-"""`scrapy dist` in this process, outside any project: a process for each verb would cost a second."""
+"""`scrapy dist` in this process, outside any project: a process would cost a second each."""
 
 import io
 import json

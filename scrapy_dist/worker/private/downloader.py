@@ -26,6 +26,12 @@ class Downloader:
         """0 for older slots, which can start all that waits in them at once."""
         return slot.concurrency if hasattr(self._downloader, "_release_unstarted") else 0
 
+    def retime(self, slot: Slot) -> None:
+        """The slot's delay has changed, and its timer is still set by the old one."""
+        slot.close()
+        slot.latercall = None
+        self._downloader._process_queue(slot)
+
     def on_transfer(
         self,
         starts: Callable[[Request, Slot], None],
