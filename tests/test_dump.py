@@ -94,11 +94,11 @@ def test_every_key_comes_back_and_no_other_crawl_is_touched(redis, dist, partiti
 
 def test_a_file_that_is_cut_or_changed_anywhere_restores_nothing(redis, dumped):
     rng, store = random.Random(2), open_store(redis)
-    places = [0, 5, 19, 25, *rng.sample(range(30, len(dumped)), 10), -8, -4, -1]
-    flipped = [at % len(dumped) for at in places if at != 25]  # That is gzip's time stamp.
+    places = [0, 5, 19, *rng.sample(range(30, len(dumped)), 10), len(dumped) - 8, len(dumped) - 1]
     for data in (
         *(dumped[:at] for at in places),
-        *(dumped[:at] + bytes([dumped[at] ^ 0x10]) + dumped[at + 1 :] for at in flipped),
+        *(dumped[:at] + dumped[at + 1 :] for at in places),
+        *(dumped[:at] + bytes([dumped[at] ^ 1]) + dumped[at + 1 :] for at in (19, -8, -2)),
         dumped + b"more",
         dumped + dumped,
     ):

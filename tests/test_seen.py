@@ -113,7 +113,7 @@ def test_forget_reaches_the_caches_of_live_workers(fleet, site, options, argumen
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["tre", "http://127.0.0.1/"], "No seen-set of 'tre' is stored"),
+        (["tre", "http://127.0.0.1/"], "Did you mean tree?"),
         (["tree", "http://127.0.0.1/", "books.html"], "Missing scheme"),
         (
             [
