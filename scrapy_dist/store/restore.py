@@ -1,8 +1,8 @@
 """Loads a dump. Keys are built under other names, and take their own once all is read and sound."""
 
+import math
 import os
 from contextlib import suppress
-from itertools import chain
 from typing import Any, BinaryIO
 
 from redis.exceptions import DataError, OutOfMemoryError, RedisError
@@ -130,8 +130,15 @@ class Restore:
 
 
 def _arguments(type_: str, elements: Any) -> list[Any]:
+    """Damage shows here before the checksum is reached, and must not pass for a fault of Redis."""
+    if not elements:
+        raise ValueError("no elements")
     if type_ == "string":
         return [elements]
     if type_ == "zset":
-        return list(chain.from_iterable((float(score), member) for member, score in elements))
-    return list(chain.from_iterable(elements) if type_ == "hash" else elements)
+        if any(math.isnan(score) for _, score in elements):
+            raise ValueError("no score")
+        return [part for member, score in elements for part in (score, member)]
+    if type_ == "hash":
+        return [part for field, value in elements for part in (field, value)]
+    return list(elements)
