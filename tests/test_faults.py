@@ -195,7 +195,7 @@ def test_a_feed_that_could_not_be_stored_leaves_the_run_to_resume(fleet, site):
     fleet.crawl(1, "tree", "-o", "broken://user:hunter2@bucket/out.jl", FEED_STORAGES=storages)
     again = fleet.start("tree", "-o", "broken://user:hunter2@bucket/out.jl", FEED_STORAGES=storages)
     assert again.wait() == 1
-    assert "has used the feed broken://bucket/out.jl" in again.log
+    assert "has used the feed broken://***@bucket/out.jl" in again.log
     (last,) = fleet.crawl(1, "tree")
     assert "resumes" in last.log
     assert paths(fleet.items()) == each_once(20)

@@ -29,7 +29,7 @@ def stuck_after(site, hits, pages=200):
 
 def backlog(fleet):
     client = fleet.redis.client
-    return sum(client.llen(key) for key in client.keys("*handoff*"))
+    return sum(client.llen(key) for key in client.scan_iter("*handoff*", _type="list"))
 
 
 def test_workers_go_with_a_killed_parent_and_its_items_reach_the_next_ones_feed(fleet, site):

@@ -252,3 +252,13 @@ def test_the_failed_list_is_bounded_and_counts_the_rest(redis):
         reply = actor.exchange(*[("fail", 0, "callback", "", "")] * 1000)
     assert (reply.failed, reply.failed_dropped) == (10_000, 1000)
     assert redis.client.zcard(actor.store.keys["failed"]) == 10_000
+
+
+def test_a_worker_whose_permits_are_all_in_use_leaves_the_turn_to_another(redis):
+    store = open_store(redis)
+    busy, other = (Actor(store, concurrency=2, delay=0.001) for _ in range(2))
+    other.exchange(want=5)
+    busy.exchange(*(push(b"%d" % number) for number in range(9)), want=1)
+    busy.exchange(hosts=[HostReport(b"a", 1, 1, 0, False, 0, -1)])
+    assert not any(grant.turn for grant in busy.exchange(want=5).grants)
+    assert [grant.turn for grant in other.exchange(want=5).grants] == [True]

@@ -128,6 +128,7 @@ class Reply:
     cookie_cursor: int = 0
     forgotten: int = 0  # Changes when requests have been removed from the seen-set.
     more: bool = False  # Bounded housekeeping is unfinished: call again at once.
+    still_parked: bool = False  # The op `saved` has more to drop.
     spread: Any = None  # From the home of a spread crawl, for the rest of the exchange.
 
 

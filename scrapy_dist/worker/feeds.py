@@ -74,8 +74,8 @@ class Feeds(Part):
         while self._reserved and self._reserved[0][0] < self._saved:
             for fingerprint in self._reserved.popleft()[1]:
                 self._member.commit(Commit([("settle", fingerprint, True)], needs_lease=True))
-        # Redis drops a bounded number at a time, and asks for `more`.
-        if self._saved > self._confirmed or (self._saved and self._member.latest.more):
+        # Redis drops a bounded number at a time, and says if some are left.
+        if self._saved > self._confirmed or self._member.latest.still_parked:
             self._confirmed = self._saved
             self._member.commit(Commit([("saved", self._saved)], needs_lease=True))
             batch.may_leave = False

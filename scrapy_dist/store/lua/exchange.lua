@@ -31,7 +31,7 @@ if input.can_lead and not crawl.leader then crawl.leader = me end
 
 apply_ops()
 read_reports()
-local reply = {verdicts = verdicts, more = reap() or unfinished}
+local reply = {verdicts = verdicts, more = reap() or unfinished, still_parked = still_parked}
 if input.can_lead and not crawl.leader then crawl.leader = me end
 
 reply.cookie_cursor = crawl.cookie_version

@@ -56,6 +56,7 @@ local summary, has_offer = save_crawl()
 local packed = pack({
   verdicts = input.questions and member.verdicts or verdicts, grants = grants, unmet = unmet,
   summary = summary, more = unfinished, left_some = left_some, cookies = crawl.cookie_version,
+  still_parked = still_parked or false,
   moved = crawl.tick ~= tick_before, offered = offered and has_offer,
 })
 call('HSET', K.members, me, pack(member))

@@ -204,6 +204,7 @@ class Session:
             first, stride = self._leases.outer(place, 0), self._leases.outer(HOME, 1)
             reply.grants += read_grants(answer["grants"], first, stride)
             reply.more |= answer["more"]
+            reply.still_parked |= answer["still_parked"]
             self._news["moved"] |= answer["moved"]
             self._news["offered"] |= answer["offered"]
             if answer["left_some"]:
@@ -228,6 +229,7 @@ class Session:
             count = 0 if reply.seeds_left else home.get("seeds_wanted", 0) * reply.workers
             ferry.read((yield ferry.calls(batch.seed_type, count)))
             reply.seeds_left |= ferry.seeds_outside
+            reply.more |= bool(count) and ferry.seeds_outside
         reply.wrong_seed_key = ferry.wrong_key
         reply.seeds = [(self._leases.outer(HOME, each[0]), *each[1:]) for each in reply.seeds]
 

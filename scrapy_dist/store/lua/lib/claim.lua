@@ -83,6 +83,8 @@ local function serve(member, leases, name, quota)
 
   local stock = max(0, permits - report.active) + floor(permits * input.depth + 0.5)
   if delay > 0 then stock = max(1, floor(input.turn_length / delay)) + input.burst end
+  -- With its share of permits in use, it would sit on the turn while another could start.
+  if delay > 0 and rival_count > 0 and report.active >= permits then stock = 0 end
   local usable = open and max(0, min(stock - report.queued, host.count)) or 0
   local count = min(usable, quota, ceil(host.count / (rival_count + 1)))
   -- Let this worker's requests run out, so that its permits or its turn pass on.

@@ -2,7 +2,7 @@
 local REMEMBER, REPEATABLE, PROVISIONAL, IS_ORPHAN = 1, 2, 4, 8
 local DUPLICATE, RESERVED, ALREADY_SENT = 1, 2, 3
 local ops, verdicts, released, new_items, pushes = {}, {}, {}, {}, 0
-local unfinished = false
+local unfinished, still_parked = false, nil
 
 local function has(flags, flag)
   return bit.band(flags, flag) ~= 0
@@ -113,7 +113,8 @@ function ops.saved(number)
   local low, high = '[' .. me, '(' .. me .. struct.pack('>I7', number)
   local stop = call('ZRANGEBYLEX', K.parked, low, high, 'LIMIT', 5000, 1)[1]
   call('ZREMRANGEBYLEX', K.parked, low, stop and '(' .. stop or high)
-  unfinished = unfinished or stop ~= nil
+  still_parked = stop ~= nil
+  unfinished = unfinished or still_parked
 end
 
 ops.seed_done = forget_seed
