@@ -1,0 +1,212 @@
+"""10 million seen URLs and 2 million queued requests: memory, misses, script times and a reset."""
+
+import argparse
+import math
+import multiprocessing
+import random
+import statistics
+import tempfile
+import time
+from itertools import cycle, islice
+
+from redis import Redis
+
+from benchmarks.sample_requests import encoded_requests
+from scrapy_dist.store.reset import reset
+from scrapy_dist.store.seen import read_seen
+from scrapy_dist.worker.outbox import batch_size
+from tests.support.actor import Actor, open_store, push
+from tests.support.redis_server import RedisServer
+
+SEEN, QUEUED = 10_000_000, 2_000_000
+DISTINCT_BODIES = 50_000  # Redis stores each copy in full, and encoding them all takes minutes.
+FLOOR = 50_000  # Below this many URLs, the filter's empty pages weigh most.
+LIMIT = 10_000  # µs
+
+
+class Crawl:
+    """Fills a crawl through exchange.lua, in batches as large as a worker's."""
+
+    def __init__(self, redis, kind, ttl, requests):
+        self.client, self.store = redis.client, open_store(redis)
+        self.actor = Actor(self.store, seen=kind, seen_ttl=ttl)
+        self.batch = batch_size(kind, ttl)
+        self.offered = self.queued = 0
+        self.script_count = 0
+        self.slow = []
+        self.worst_bytes = 0
+        self._weigh_at = FLOOR if kind == "bloom" else math.inf
+        self._requests = cycle(requests)
+        self._random = random.Random(1)
+
+    def _keys(self, count):
+        self.offered += count
+        return [self._random.randbytes(10) for _ in range(count)]
+
+    def pushes(self, count):
+        pairs = zip(islice(self._requests, count), self._keys(count), strict=True)
+        return [push(body, host, fingerprint=key) for (host, body), key in pairs]
+
+    def exchange(self, *ops, **fields):
+        self.script_count += 1
+        self.queued = self.actor.exchange(*ops, **fields).queued
+        if self.script_count % 50 == 0:
+            self.read_slowlog()
+        if self.offered >= self._weigh_at:
+            self._weigh_at = self.offered * 1.05
+            self.worst_bytes = max(self.worst_bytes, self.seen_bytes() / self.offered)
+
+    def read_slowlog(self):
+        entries = self.client.slowlog_get(-1)
+        self.client.slowlog_reset()
+        self.slow += [each["duration"] for each in entries if each["command"].startswith(b"EVAL")]
+
+    def grow(self, seen, queued):
+        """The queue comes last, so that its pushes meet the seen-set at its largest."""
+        while (left := seen - self.offered - (queued - self.queued)) > 0:
+            self.exchange(("inherit", self._keys(min(left, self.batch)), []))
+        self.client.hdel(self.store.keys["seen"], "inherited")  # It was no migration.
+        while (left := queued - self.queued) > 0:
+            self.exchange(*self.pushes(min(left, self.batch)))
+
+    def exchange_time(self):
+        def trade():
+            self.actor.exchange(*self.pushes(16), *self.actor.acks(), want=16, slots=16)
+
+        return script_time(self.client, trade)
+
+    def seen_bytes(self):
+        names = set(self.client.scan_iter(self.store.keys["seen*"], count=1000))
+        with self.client.pipeline(transaction=False) as pipeline:
+            for name in names:
+                pipeline.memory_usage(name, samples=0)
+            return sum(pipeline.execute())
+
+
+def script_time(client, call):
+    """The median of 20 means, in µs."""
+    times = []
+    for _ in range(20):
+        client.config_resetstat()
+        for _ in range(50):
+            call()
+        times.append(client.info("commandstats")["cmdstat_evalsha"]["usec_per_call"])
+    return statistics.median(times)
+
+
+def used_memory(client):
+    info = client.info("memory")
+    return info["used_memory"] - info["mem_clients_normal"]
+
+
+def ping_until(url, ready, stop, longest):
+    with Redis.from_url(url) as client:
+        client.ping()
+        ready.set()
+        while not stop.is_set():
+            began = time.perf_counter()
+            client.ping()
+            longest.value = max(longest.value, time.perf_counter() - began)
+            time.sleep(0.0005)
+
+
+def longest_wait(redis, action):
+    """Of another process's PING, in ms."""
+    ready, stop = multiprocessing.Event(), multiprocessing.Event()
+    longest = multiprocessing.Value("d")
+    other = multiprocessing.Process(target=ping_until, args=(redis.url, ready, stop, longest))
+    other.start()
+    try:
+        ready.wait(30)
+        action()
+    finally:
+        stop.set()
+        other.join()
+    return longest.value * 1000
+
+
+def measure_reset(redis, crawl):
+    def reset_and_free():
+        reset(crawl.store)
+        while redis.client.info("memory")["lazyfree_pending_objects"]:
+            time.sleep(0.01)
+
+    crawl.actor.die()
+    began = time.monotonic()
+    stall = longest_wait(redis, reset_and_free)
+    took = time.monotonic() - began
+    quiet = longest_wait(redis, lambda: time.sleep(took))
+    print(
+        f"reset: {took:.1f} s, {redis.client.dbsize()} keys left; another client waited at most"
+        f" {stall:.1f} ms ({quiet:.1f} ms on the idle server)"
+    )
+
+
+def measure(redis, kind, options, requests):
+    print(f"## {kind}", flush=True)
+    seen, queued = int(SEEN * options.scale), int(QUEUED * options.scale)
+    crawl = Crawl(redis, kind, options.ttl, requests)
+    empty = used_memory(redis.client)
+    for part in (10, 1):
+        crawl.grow(seen // part, queued // part)
+        state, sent = read_seen(crawl.store), crawl.offered
+        print(f"{sent:,} seen, {crawl.queued:,} queued")
+        seen_bytes = crawl.seen_bytes()
+        crawl.read_slowlog()
+        # All that is not the seen-set counts for the queue, what Redis caches too.
+        queue_bytes = used_memory(redis.client) - empty - seen_bytes
+        print(f"  bytes per seen URL: {seen_bytes / state.count:.2f}")
+        print(f"  bytes per queued request: {queue_bytes / crawl.queued:.1f}")
+        if kind == "bloom" and not options.ttl:
+            print(
+                f"  new URLs taken for seen: {sent - state.count} of {sent:,};"
+                f" estimated rate now: {state.miss_rate:.1e}"
+            )
+        print(f"  µs to push 16, acknowledge 16 and claim 16: {crawl.exchange_time():.0f}")
+    if crawl.worst_bytes:
+        print(f"most bytes per seen URL, weighed at each 5% of growth: {crawl.worst_bytes:.2f}")
+    crawl.read_slowlog()
+    print(
+        f"slowest script: {max(crawl.slow, default=0) / 1000:.1f} ms; over {LIMIT // 1000} ms:"
+        f" {sum(each > LIMIT for each in crawl.slow)} of {crawl.script_count:,} batches of"
+        f" {crawl.batch}"
+    )
+    measure_reset(redis, crawl)
+
+
+def measure_claims(redis, hosts, queued):
+    redis.client.flushall()
+    actor = Actor(open_store(redis))
+    for first in range(0, queued, 400):
+        numbers = range(first, first + 400)
+        actor.exchange(*(push(b"%0120d" % n, b"host%d.example" % (n % hosts)) for n in numbers))
+    took = script_time(redis.client, lambda: actor.exchange(*actor.acks(), want=16, slots=16))
+    print(f"{hosts:,} hosts: {took:.0f} µs to acknowledge 16 and claim 16")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="exact, bloom or hosts; by default all")
+    parser.add_argument("--scale", type=float, default=1, help="a share of the full size")
+    parser.add_argument("--ttl", type=float, default=0, help="DIST_SEEN_TTL")
+    options = parser.parse_args()
+    parts = options.parts or ["exact", "bloom", "hosts"]
+    if unknown := set(parts) - {"exact", "bloom", "hosts"}:
+        parser.error(f"no such part: {', '.join(unknown)}")
+    requests, url_size = encoded_requests(min(DISTINCT_BODIES, int(QUEUED * options.scale)))
+    print(f"mean URL {url_size:.0f} bytes, and a Referer as long")
+    for part in parts:
+        with (
+            tempfile.TemporaryDirectory() as directory,
+            RedisServer(directory, "--slowlog-log-slower-than", "1000") as redis,
+        ):
+            if part != "hosts":
+                measure(redis, part, options, requests)
+                continue
+            print("## hosts")
+            for hosts in (100, max(100, int(100_000 * options.scale))):
+                measure_claims(redis, hosts, max(20_000, int(200_000 * options.scale)))
+
+
+if __name__ == "__main__":
+    main()
