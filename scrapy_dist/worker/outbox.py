@@ -45,10 +45,17 @@ class Outbox:
 
     def take(self) -> list[Commit]:
         taken: list[Commit] = []
-        stop = self.size - self._batch_ops
-        while self._commits and (not taken or self.size - len(self._commits[0].ops) >= stop):
+        hosts: set[bytes] = set()
+        count = 0
+        while self._commits:
+            ops = self._commits[0].ops
+            count += len(ops)
+            hosts.update([op[1] for op in ops if op[0] == "push"])
+            # Each host's queue and record cost a script as much as two pushes.
+            if taken and max(count, (count + 2 * len(hosts)) / 1.5) > self._batch_ops:
+                break
             taken.append(self._commits.popleft())
-            self.size -= len(taken[-1].ops)
+            self.size -= len(ops)
         return taken
 
     def drop_leased(self, unsent: list[Commit]) -> None:
