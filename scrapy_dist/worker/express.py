@@ -6,6 +6,7 @@ trouble the batch goes through the thread, which knows how to retry.
 """
 
 import asyncio
+import time
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -14,10 +15,59 @@ from redis import Connection, Redis, UnixDomainSocketConnection
 from scrapy.utils.asyncio import is_asyncio_available
 
 from scrapy_dist.store.crawl import Store
+from scrapy_dist.store.messages import Batch, Reply, read_reply
 from scrapy_dist.store.transport import is_cluster
 
+_TIMING_INTERVAL = 0.25
+_TIMEOUT = 2
 
-def can_use_express(store: Store) -> bool:
+
+class Express:
+    def __init__(
+        self, store: Store, on_reply: Callable[[Reply], None], to_thread: Callable[[Batch], None]
+    ) -> None:
+        self._store = store
+        self._on_reply = on_reply
+        self._to_thread = to_thread
+        self._connection: _Connection | None = None
+        self._under_way: tuple[Batch, float] | None = None
+        self._may_connect = False
+        self._thread_used = 0.0
+
+    def takes(self, batch: Batch) -> bool:
+        """Sends the batch, unless the thread is to."""
+        now, connection = time.monotonic(), self._connection
+        # Only the thread can time a round trip well, so it carries a batch every so often.
+        if batch.leave or now - self._thread_used > _TIMING_INTERVAL:
+            self._thread_used, self._may_connect = now, _is_possible(self._store)
+        elif connection and connection.ready:
+            self._under_way = (batch, now)
+            connection.send(*self._store.prepare("exchange", vars(batch)).command)
+            return True
+        elif self._may_connect and (not connection or connection.closed):
+            self._connection = _Connection(self._store.client, self._take_result)
+            self._may_connect = False
+        return False
+
+    def tick(self, now: float) -> None:
+        if self._under_way and now - self._under_way[1] > _TIMEOUT:
+            self.give_up()
+
+    def give_up(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._may_connect = False
+        self._take_result(None)
+
+    def _take_result(self, result: list[bytes] | None) -> None:
+        if not self._under_way:
+            return
+        (batch, _), self._under_way = self._under_way, None
+        reply = read_reply(result) if result else None
+        self._on_reply(reply) if reply and not reply.blocked else self._to_thread(batch)
+
+
+def _is_possible(store: Store) -> bool:
     if store.is_spread or store.transport.replicas or is_cluster(store.client):
         return False
     pool = store.client.connection_pool
@@ -29,7 +79,7 @@ def can_use_express(store: Store) -> bool:
     )
 
 
-class Express(asyncio.Protocol):
+class _Connection(asyncio.Protocol):
     """One connection. `on_result` gets each command's result, or None after a failure."""
 
     def __init__(self, client: Redis, on_result: Callable[[Any], None]) -> None:

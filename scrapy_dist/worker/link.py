@@ -13,16 +13,14 @@ from redis.exceptions import OutOfMemoryError, RedisError
 from scrapy_dist.connection import address
 from scrapy_dist.errors import DistError
 from scrapy_dist.store.crawl import Store
-from scrapy_dist.store.messages import Batch, Reply, read_reply
-from scrapy_dist.worker.express import Express, can_use_express
+from scrapy_dist.store.messages import Batch, Reply
+from scrapy_dist.worker.express import Express
 from scrapy_dist.worker.waiting import from_thread
 
 logger = logging.getLogger(__name__)
 
 _FIRST_BACKOFF = 0.02
 MAX_BACKOFF = 1.0  # Shorter than the grace that workers get after an outage.
-_TIMING_INTERVAL = 0.25
-_EXPRESS_TIMEOUT = 2
 _STUCK_AFTER = 300  # An event loop that is silent for this long will not finish what it holds.
 
 
@@ -60,52 +58,29 @@ class Link:
         self._on_reply = on_reply
         self._thread_on_reply = from_thread(on_reply)
         self._thread_on_news = from_thread(on_news)
-        self._express: Express | None = None
-        self._by_express: tuple[Batch, float] | None = None
-        self._may_express = False
-        self._thread_used = 0.0
         self._batches: SimpleQueue[Batch | None] = SimpleQueue()
+        self._express = Express(store, self._express_reply, self._batches.put)
         self._stopped = threading.Event()
         threading.Thread(target=self._run, name="scrapy-dist link", daemon=True).start()
 
     def send(self, batch: Batch) -> None:
-        now = time.monotonic()
-        # Only the thread can time a round trip well, so it carries a batch every so often.
-        busy = now - self._thread_used < _TIMING_INTERVAL and not batch.leave
-        if busy and self._express and self._express.ready:
-            self._last, self._by_express = batch, (batch, now)
-            self._express.send(*self._store.prepare("exchange", vars(batch)).command)
-            return
-        if busy and self._may_express and (not self._express or self._express.closed):
-            self._express = Express(self._store.client, self._express_result)
-            self._may_express = False
-        elif not busy:
-            self._thread_used, self._may_express = now, can_use_express(self._store)
-        self._batches.put(batch)
+        if self._express.takes(batch):
+            self._last = batch
+        else:
+            self._batches.put(batch)
 
     def tick(self, now: float) -> None:
         self._loop_seen = now
-        if self._by_express and now - self._by_express[1] > _EXPRESS_TIMEOUT:
-            self.use_thread()
+        self._express.tick(now)
 
     def use_thread(self) -> None:
         """Let the thread take over what is under way. Replies then come without the event loop."""
-        if self._express:
-            self._express.close()
-        self._may_express = False
-        self._express_result(None)
+        self._express.give_up()
 
-    def _express_result(self, result: list[bytes] | None) -> None:
-        if not self._by_express:
-            return
-        (batch, _), self._by_express = self._by_express, None
-        reply = read_reply(result) if result else None
-        if reply and not reply.blocked:
-            self._epoch = reply.epoch
-            self.replies.put(reply)
-            self._on_reply()
-        else:
-            self._batches.put(batch)
+    def _express_reply(self, reply: Reply) -> None:
+        self._epoch = reply.epoch
+        self.replies.put(reply)
+        self._on_reply()
 
     def stop(self) -> None:
         self.use_thread()

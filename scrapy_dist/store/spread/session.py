@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from scrapy_dist.store import scripts
-from scrapy_dist.store.messages import Batch, Op, Reply, read_grants, read_reply
-from scrapy_dist.store.spread import Rounds, claims
-from scrapy_dist.store.spread.delivery import Answers, Delivery
+from scrapy_dist.store.messages import Batch, Op, Reply, read_reply
+from scrapy_dist.store.spread import Rounds
+from scrapy_dist.store.spread.deal import Deal, next_chance
+from scrapy_dist.store.spread.delivery import Delivery
 from scrapy_dist.store.spread.ferry import Ferry
 from scrapy_dist.store.spread.journal import HOME, Journal, Leases, Sorted
 from scrapy_dist.store.spread.summary import Summary, read_summary, summary_calls
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 # Home hears what happened in the partitions with the next exchange, which comes within:
 _IF_AWAITED, _OTHERWISE = 0.01, 0.05
-_CLAIM_TERMS = ("slots", "depth", "lead", "turn_length", "burst")
 _REWOUND = (
     "A partition went back to an earlier state. Requests and items that had only just been stored"
     " there may be missing."
@@ -39,7 +39,6 @@ class Session:
         self._view: dict[int, Summary] = {}
         self._seq = 0
         self._epoch = -1
-        self._cookies_needed = 0
         self._news: dict[str, Any] = {}  # For home: see `spread` in exchange.lua.
         self._ops: list[Op] = []  # Likewise.
         if last and last._delivery.stale == "rewound":
@@ -73,9 +72,12 @@ class Session:
         self._delivery.terms = {"now": reply.now, "leads": reply.leader, "cookies": home["cookies"]}
         if "will" in home:
             yield from self._execute(*home["will"])
-        yield from self._deliver(batch, work, reply, home)
+        deal = Deal(self._store, self._delivery, self._view, batch, reply)
+        yield from deal.make(work, self._seq, home)
+        self._news = deal.news
         if stale := self._delivery.stale or self._lost(batch):
             return Reply(now=0, stale=stale, applied=True)
+        yield from self._fetch_seeds(batch, reply, home)
         self._ops += [("ring",)] if work.rests else []
         self._add_up(batch, reply)
 
@@ -127,7 +129,7 @@ class Session:
         if reply.stale or reply.blocked:  # Nothing has been applied.
             self._seq -= 1
         else:
-            self._news, self._ops = {"moved": False, "offered": False}, []
+            self._news, self._ops = {}, []
             self._ferry.arrived()
         return reply
 
@@ -146,83 +148,6 @@ class Session:
         yield from delivery.take_back(self._leases, died=died, solo=solo)
         self._ops.append(("buried", worker))
 
-    def _deliver(
-        self, batch: Batch, work: Sorted, reply: Reply, home: dict[str, Any]
-    ) -> Rounds[None]:
-        delivery, journal = self._delivery, work.journal
-        for place, verdicts in (yield from delivery.judge(journal, self._seq)).items():
-            reply.verdicts |= {work.asked[place][n - 1]: each for n, each in verdicts.items()}
-        if delivery.stale:
-            return
-        inputs = delivery.parts(journal, self._seq)
-        for report in batch.hosts:
-            place = self._store.partition_of_host(report.host).place
-            inputs.setdefault(place, {}).setdefault("hosts", []).append(report)
-        delivery.terms |= {name: getattr(batch, name) for name in _CLAIM_TERMS}
-        delivery.terms["rivals"] = home["rivals"]
-
-        want = batch.want if home["serving"] else 0
-        places = self._candidates(inputs, reply.now, batch.lead)
-        quotas = claims.first_quotas(self._view, places, want)
-        outside = delivery.outside(journal, self._seq, work.stats)
-        answers = yield from self._claim(inputs, quotas, reply, outside)
-        for place, answer in answers.items():
-            reply.verdicts |= {work.pushed[place][n - 1]: each for n, each in answer["verdicts"]}
-
-        if delivery.stale:
-            return
-        sated = (place for place in places if place not in quotas or not answers[place]["unmet"])
-        left = [place for place in sated if self._may_have_more(place)]
-        yield from self._claim({}, claims.second_quotas(left, want - _claimed(reply)), reply, [])
-        unmet = max(0, want - _claimed(reply))
-        self._news |= {"want": want, "unmet": unmet}
-        reply.hungry = unmet > 0
-        yield from self._read_cookies(batch, reply)
-        yield from self._fetch_seeds(batch, reply, home)
-
-    def _candidates(self, inputs: Answers, now: float, lead: float) -> list[int]:
-        places = [
-            place
-            for place, summary in self._view.items()
-            if claims.has_offer(summary, now, lead)
-            or (place in inputs and (summary.queued or "ops" in inputs[place]))
-        ]
-        start = self._seq % (len(places) or 1)  # Each is first in turn.
-        return places[start:] + places[:start]
-
-    def _may_have_more(self, place: int) -> bool:
-        return bool(self._view[place].queued or self._view[place].delayed_to)
-
-    def _claim(
-        self, inputs: Answers, quotas: dict[int, int], reply: Reply, also: list[Call]
-    ) -> Rounds[Answers]:
-        for place, quota in quotas.items():
-            inputs.setdefault(place, {})["want"] = quota
-        answers = yield from self._delivery.call(inputs, also)
-        for place, answer in answers.items():
-            self._view[place] = read_summary(answer["summary"])
-            first, stride = self._leases.outer(place, 0), self._leases.outer(HOME, 1)
-            reply.grants += read_grants(answer["grants"], first, stride)
-            reply.more |= answer["more"]
-            reply.still_parked |= answer["still_parked"]
-            self._news["moved"] |= answer["moved"]
-            self._news["offered"] |= answer["offered"]
-            if answer["left_some"]:
-                reply.retry_at = reply.now + self._delivery.terms["lead"]
-            if answer["grants"]:
-                self._cookies_needed = max(self._cookies_needed, answer["cookies"])
-        return answers
-
-    def _read_cookies(self, batch: Batch, reply: Reply) -> Rounds[None]:
-        """A request may have been stored, with its parent's cookies, since home answered."""
-        needed, self._cookies_needed = self._cookies_needed, 0
-        while batch.cookie_cursor >= 0 and reply.cookie_cursor < needed:
-            (result,) = yield [self._store.prepare("cookies", {"cursor": reply.cookie_cursor})]
-            cookies, reply.cookie_cursor = scripts.unpack(result)
-            reply.cookies = list((dict(reply.cookies) | dict(cookies)).items())
-            if not cookies:
-                return
-
     def _fetch_seeds(self, batch: Batch, reply: Reply, home: dict[str, Any]) -> Rounds[None]:
         ferry = self._ferry
         if ferry.owes_receipt or (batch.want_seeds and not reply.seeds_left):
@@ -237,7 +162,7 @@ class Session:
         for name in ("queued", "limits_version", "failed", "failed_dropped"):
             total = sum(getattr(summary, name) for summary in self._view.values())
             setattr(reply, name, getattr(reply, name) + total)
-        chances = [reply.retry_at, claims.next_chance(self._view.values(), batch.lead)]
+        chances = [reply.retry_at, next_chance(self._view.values(), batch.lead)]
         reply.retry_at = min(filter(None, chances), default=0) if reply.hungry else 0
 
     def _leave(self, batch: Batch) -> Rounds[Reply]:
@@ -251,7 +176,3 @@ class Session:
             yield receipts
         self._add_up(batch, reply)
         return reply
-
-
-def _claimed(reply: Reply) -> int:
-    return sum(len(grant.claims) for grant in reply.grants)
