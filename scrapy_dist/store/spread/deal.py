@@ -89,7 +89,7 @@ class Deal:
         return {place: share + (at < extra) for at, place in enumerate(equals)}
 
     def _second_quotas(self, places: list[int], want: int) -> dict[int, int]:
-        """Asks all that have work, even if that yields a little too much: there is no third time."""
+        """Asks all that have work, even for a little too much: there is no third round."""
         view = self._view
         places = [place for place in places if view[place].queued or view[place].delayed_to]
         return {place: -(-want // len(places)) for place in places} if want > 0 else {}
