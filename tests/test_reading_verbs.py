@@ -16,6 +16,7 @@ from scrapy_dist.store.history import Rates
 from scrapy_dist.store.status import read_status
 from scrapy_dist.worker.codec.requests import stored_url
 from tests.support.actor import Actor, open_store, push
+from tests.support.fleet import ROOT
 from tests.support.redis_server import RedisServer
 from tests.support.verbs import push_request
 from tests.support.waiting import wait_for
@@ -185,6 +186,12 @@ def test_doctor_names_what_is_wrong_with_a_server(tmp_path, dist):
         )
         code, found = results(REDIS_URL=server.url.replace("//", "//narrow:pw@"))
         assert (code, found["version"], found["scripts"]) == (1, "warn", "fail")
+
+        manual = (ROOT / "docs/redis.md").read_text()
+        server.client.execute_command(*re.search("ACL SETUSER crawler .*", manual)[0].split())
+        least = server.url.replace("//", "//crawler:PASSWORD@")
+        assert results(REDIS_URL=least)[0] == 0
+        assert dist.json("status", "books", REDIS_URL=least)["memory"]["crawl"] is None
 
         for name, value in (
             ("appendonly", "no"),

@@ -3,10 +3,11 @@
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 
 from redis import Redis
+from redis.exceptions import NoPermissionError
 from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.settings import Settings
@@ -58,7 +59,9 @@ def command_for(store: Store, verb: str = "") -> str:
 def _check_name(settings: Settings, store: Store) -> None:
     """Redis has nothing under this name. That is no mistake for a crawl that is yet to start."""
     spider, project = store.keys.spider, get_spider_loader(settings).list()
-    crawls = [each.keys for each in find_crawls(store.client, settings)]
+    crawls = []
+    with suppress(NoPermissionError):  # A worker's user need not have SCAN.
+        crawls = [each.keys for each in find_crawls(store.client, settings)]
     names = sorted({*project, *(keys.spider for keys in crawls)})
     if names and spider not in names:
         likely = get_close_matches(spider.lower(), names, n=1)

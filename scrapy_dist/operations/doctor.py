@@ -85,9 +85,11 @@ def _memory(client: Redis) -> Check:
 
 
 def _scripts(client: Redis, keys: Keys) -> Check:
-    """A script that may write, on a crawl that does not exist."""
+    """A script that may write, on a crawl that does not exist, all under DIST_PREFIX."""
+    keys = replace(keys, job=os.urandom(8).hex(), queue_name=None, seen_name=None)
+    keys = replace(keys, stats=keys["stats"], items=keys["items"], seeds=())
     try:
-        steer(Store(client, replace(keys, job=os.urandom(8).hex())), "notify")
+        steer(Store(client, keys), "notify")
     except ResponseError as error:
         return Check("scripts", "fail", f"Redis refuses them: {error}")
     return Check("scripts", "ok", "They may run, and write.")
@@ -105,5 +107,5 @@ def _latency(client: Redis) -> Check:
 
 def _ping(client: Redis) -> float:
     began = time.perf_counter()
-    client.ping()
+    client.time()  # Which a worker's user may run, unlike PING.
     return time.perf_counter() - began
