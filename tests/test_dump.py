@@ -15,7 +15,9 @@ from scrapy_dist.store.dump_file import read_records, write_records
 from scrapy_dist.store.reset import close
 from scrapy_dist.store.restore import Restore
 from scrapy_dist.store.status import read_status
+from tests.fixtures import make_dump
 from tests.support.actor import Actor, open_store, push
+from tests.support.fleet import ROOT, Fleet
 from tests.support.judge import each_once, paths
 from tests.support.redis_server import RedisServer
 from tests.support.site import tree
@@ -213,3 +215,23 @@ def test_a_live_crawl_is_stopped_moved_and_finished(fleet, site, dist):
     fleet.crawl(1, "tree", **PIPELINE)
     assert site.counts() == paths(fleet.stored_items("tree")) == each_once(200)
     assert fleet.status("tree").stats["item_scraped_count"] == 200
+
+
+def test_a_dump_of_format_1_is_restored_and_resumed(tmp_path, site, dist):
+    with RedisServer(tmp_path / "own") as server, Fleet(tmp_path, server, site) as fleet:
+        dist.url = server.url
+        dist("restore", "tree", ROOT / "tests/fixtures/format-1.dump")
+        done = set(paths(fleet.stored_items("tree")))
+        status = dist.json("status", "tree")
+        assert (status["state"], status["seeds"]) == ("stopped", 1)
+        assert status["limited_hosts"] == ["shop.example"]
+        assert 10 < len(done) == status["stats"]["item_scraped_count"] < make_dump.PAGES / 2
+        assert [each["url"] for each in dist.json("failed", "tree")] == ["http://shop.example/4"]
+        dist("retry", "tree")
+
+        make_dump.serve_as_shop(fleet)
+        fleet.crawl(1, "tree", **make_dump.SETTINGS)
+        everything = each_once(make_dump.PAGES + 1)
+        assert paths(fleet.stored_items("tree")) == everything
+        assert sorted(map(make_dump.path_of, site.log)) == sorted(set(everything) - done)
+        assert {hit.header("cookie") for hit in site.log} == {"cart=7"}
