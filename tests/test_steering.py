@@ -5,6 +5,8 @@ import threading
 import time
 from collections import Counter
 
+import pytest
+
 from tests.support.actor import Actor, open_store, push
 from tests.support.judge import each_once, gaps, most_open, paths
 from tests.support.pools import expect_exit, start_pool
@@ -126,6 +128,26 @@ def test_a_shorter_delay_ends_the_wait_but_not_a_rest_that_the_site_asked_for(fl
     assert len(on(site, SECOND)) == 1
     assert 100 < host_row(dist, SECOND)["wait"] <= 200
     dist("stop", "hosts")
+    fleet.expect("shutdown", worker)
+
+
+@pytest.mark.parametrize("politeness", ["fleet", "worker"])
+def test_a_long_delay_traps_no_request(fleet, site, dist, politeness):
+    site.route = lambda hit: Page(delay=0.02)
+    limits = {"DIST_POLITENESS": politeness, "CONCURRENT_REQUESTS_PER_DOMAIN": 1}
+    worker = fleet.start("hosts", args={"pages": 3000}, **limits)
+    next_hits(site, FIRST, 5, skip=0)
+
+    def slow_down():
+        dist("limit", "hosts", FIRST, "--delay", 600)
+        wait_for(lambda: time.monotonic() - site.log[-1].start > 0.5)
+
+    slow_down()
+    dist("limit", "hosts", FIRST, "--clear")
+    next_hits(site, FIRST, 5, skip=0)
+    if politeness == "fleet":  # Otherwise it waits in Scrapy's slot, which a stop drains.
+        slow_down()
+    dist("stop", "hosts", "--timeout", 30)
     fleet.expect("shutdown", worker)
 
 

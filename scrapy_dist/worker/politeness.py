@@ -89,11 +89,11 @@ class Pacer:
         self._config = member.config
         self._dispatcher = dispatcher
         self._downloader = downloader
-        self._limits = SlotLimits(downloader)
+        self.limits = SlotLimits(downloader)
 
     def let_go(self, ticket: Ticket) -> None:
         assert ticket.lane
-        self._limits.apply(ticket.request, ticket.lane)
+        self.limits.apply(ticket.request, ticket.lane)
         if self._config.polite_fleet:
             try:
                 ticket.slot = self._downloader.slot(ticket.request)
@@ -138,7 +138,7 @@ class Pacer:
 
     def _learn_delay(self, ticket: Ticket, lane: Lane, slot: Slot) -> None:
         """AutoThrottle and others change the slot's delay; the fleet follows."""
-        if self._limits.fixes_delay(lane):
+        if self.limits.fixes_delay(lane):
             return
         if self._config.obey_crawl_delay:
             asked = self._downloader.crawl_delay(ticket.request)

@@ -151,6 +151,7 @@ class Tracker(Part):
             job.scraped = True
 
     def apply(self, batch: Batch, reply: Reply) -> None:
+        self._pacer.limits.shorten_delays(reply.grants)
         if reply.failed_dropped and not self._told_full:
             self._told_full = True
             logger.warning(

@@ -18,7 +18,12 @@ for _, name in ipairs({'concurrency', 'delay'}) do
   end
 end
 local _, delay = host_limits(input.host, host)
-if delay < old_delay then host.next_at = max(host.rest or 0, min(host.next_at, now + delay)) end
+if delay < old_delay then
+  host.next_at = max(host.rest or 0, min(host.next_at, now + delay))
+elseif delay > old_delay and (host.count > 0 or next(host.holders)) then
+  -- A download may have just begun. The next is to wait here, where a later order can reach it.
+  host.next_at = max(host.next_at, now + delay)
+end
 
 -- Only an index: a name in it may be left over from an earlier run.
 local steered = K.meta:sub(1, -5) .. 'steered'

@@ -26,6 +26,9 @@ class Downloader:
         """0 for older slots, which can start all that waits in them at once."""
         return slot.concurrency if hasattr(self._downloader, "_release_unstarted") else 0
 
+    def open_slot(self, host: bytes) -> Slot | None:
+        return self._downloader.slots.get(host.decode())
+
     def retime(self, slot: Slot) -> None:
         """The slot's delay has changed, and its timer is still set by the old one."""
         slot.close()
