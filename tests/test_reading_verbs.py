@@ -14,6 +14,7 @@ from scrapy_dist.operations.status import seconds_left
 from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.history import Rates
 from scrapy_dist.store.status import read_status
+from scrapy_dist.store.totals import stat_op
 from scrapy_dist.worker.codec.requests import stored_url
 from tests.support.actor import Actor, open_store, push
 from tests.support.fleet import ROOT
@@ -127,6 +128,16 @@ def test_wait_and_status_tell_a_complete_crawl_from_a_damaged_one(redis, dist):
     redis.client.delete(store.partition_of_host(b"a").keys["queue"])
     assert verdict() == (5, "damaged")
     assert ":queue is gone" in dist("status", "books")
+
+
+def test_wait_returns_for_an_idle_crawl_only_if_asked(redis, dist):
+    stat = stat_op("urls", "set", ["http://me:hunter2@a.example/"])
+    actor = Actor(open_store(redis))
+    actor.exchange(stat, ("start_progress", 0, True))
+    wait_for(lambda: actor.exchange().idle_for >= 0)
+    status = dist.json("wait", "books", "--idle")
+    assert (status["outcome"], status["stats"]["urls"]) == ("idle", ["http://***@a.example/"])
+    assert dist.run("wait", "books", "--timeout", 0.3).code == 124
 
 
 def test_time_left_is_told_only_while_the_work_shrinks(redis):

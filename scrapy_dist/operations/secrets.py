@@ -1,6 +1,7 @@
 """Hides credentials in what is shown of requests."""
 
 import re
+from typing import Any
 from urllib.parse import unquote_plus
 
 from scrapy_dist import masking
@@ -40,6 +41,15 @@ def mask(text: str) -> str:
     text = _HEADER.sub(rf"\1{MASK}", masking.masked(text))
     text = _mask_values(text, _PARAMETER, 1, _VALUE, MASK)
     return _mask_values(text, _QUOTED_NAME, 2, _QUOTED_VALUE, f'"{MASK}"')
+
+
+def mask_within(value: Any) -> Any:
+    """Masks every text in nested lists and dicts."""
+    if isinstance(value, dict):
+        return {mask(name): mask_within(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(mask_within, value))
+    return mask(value) if isinstance(value, str) else value
 
 
 def mask_header(name: str, value: str) -> str:

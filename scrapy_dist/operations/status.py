@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from scrapy_dist.operations.hosts import steered_hosts
-from scrapy_dist.operations.secrets import mask
+from scrapy_dist.operations.secrets import mask, mask_within
 from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.history import Rates, read_rates
 from scrapy_dist.store.leases import Holding, read_holdings
@@ -64,10 +64,7 @@ class Report(Status):
 def read_report(store: Store) -> Report:
     survey = Survey(store)
     status, home = survey.status(), survey.home
-    status.stats = {
-        mask(name): mask(value) if isinstance(value, str) else value
-        for name, value in status.stats.items()
-    }
+    status.stats = mask_within(status.stats)
     steered, holdings, rates = steered_hosts(store), read_holdings(store), read_rates(store)
     memory = Memory(crawl_bytes(store), *server_bytes(store.client))
     on_paused_hosts = sum(host.queued for host in steered if host.paused)

@@ -28,15 +28,18 @@ def wait_for_end(
 
     `upcoming`: what a crawl without workers has come to is not the end that is waited for.
     """
-    first = None
+    first, was_idle = None, False
     for survey in _surveys(store, timeout):
         mark = (survey.home.get("run"), survey.home.get("opened"))
         first = first or (mark, upcoming or not survey.home)
         if not survey.live and first == (mark, True):
             continue
         first = (mark, False)
-        if idle and survey.state == "idle" and not count_seeds(store):
+        # Twice in a row, as a seed that is being drawn shows nowhere for a moment.
+        is_idle = idle and survey.state == "idle" and not count_seeds(store)
+        if is_idle and was_idle:
             return "damaged" if damage(survey) else "idle"
+        was_idle = is_idle
         if survey.live:
             continue
         if survey.state == "finished":

@@ -18,7 +18,9 @@ elseif input.order == 'resume' then
   -- CLOSESPIDER_TIMEOUT does not count the pause.
   crawl.opened, crawl.paused = crawl.opened + now - max(crawl.paused, crawl.opened), nil
 elseif input.order == 'stop' then
-  if #live_workers() == 0 then return 'no_workers' end
+  local any = false -- A passive worker has a scheduler of its own, and takes no orders.
+  for _, worker in ipairs(live_workers()) do any = any or not load_member(worker).passive end
+  if not any then return 'no_workers' end
   crawl.stopped = now
 end
 -- Workers then report each host that they have in stock, and are told how it stands.
