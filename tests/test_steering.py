@@ -33,7 +33,7 @@ def host_row(dist, host):
 
 
 def test_a_paused_crawl_stands_still_and_a_stopped_one_resumes(fleet, site, dist):
-    site.route = tree(300, delay=0.1)
+    site.route = tree(600, delay=0.1)
     limits = {"CLOSESPIDER_TIMEOUT_NO_ITEM": 5, "CONCURRENT_REQUESTS_PER_DOMAIN": 4}
     first = fleet.start("tree", **limits)
     fleet.wait_for_hits(30)
@@ -51,7 +51,7 @@ def test_a_paused_crawl_stands_still_and_a_stopped_one_resumes(fleet, site, dist
     assert (
         dist.run("wait", "tree", "--timeout", max(0, paused_at + 5.5 - time.monotonic()))[0] == 124
     )
-    assert len(site.log) == fetched < 300
+    assert len(site.log) == fetched < 600
     assert "bottleneck the crawl is paused" in re.sub(" +", " ", dist("status", "tree"))
     assert [(each["state"], each["workers"]) for each in dist.json("list")] == [("paused", 2)]
     upcoming = dist.json("peek", "tree", "-n", 2)
@@ -65,14 +65,14 @@ def test_a_paused_crawl_stands_still_and_a_stopped_one_resumes(fleet, site, dist
     assert "They have left" in dist("stop", "tree")
     fleet.expect("shutdown", first, late)
     assert (fleet.status("tree").state, dist.run("wait", "tree").code) == ("stopped", 5)
-    assert len(site.log) < 300
+    assert len(site.log) < 600
 
-    site.route = tree(300)
+    site.route = tree(600)
     last = fleet.start("tree")
     assert dist.json("wait", "tree", "--next")["outcome"] == "complete"
     fleet.expect("finished", last)
-    assert site.counts() == each_once(300)
-    assert paths(fleet.items()) == each_once(300)
+    assert site.counts() == each_once(600)
+    assert paths(fleet.items()) == each_once(600)
     assert "has ended" in dist.refusal("pause", "tree")
 
 
