@@ -25,12 +25,12 @@ from tests.support.reader import assigned
 from tests.support.tls_site import self_signed
 
 EXAMPLES = all_examples()
-IN_SENTENCES = [
+IN_TEXT = [
     Example(page.name, "command", text)
     for page in PAGES
-    for text in re.findall(r"`(scrapy dist \w+ books[^`\[]*)`", page.read_text())
+    for text in re.findall(r"(?m)(?:^|`)(scrapy dist \w+ books[^`\[\n]*)(?:`|$)", page.read_text())
 ]
-COMMANDS = [each for each in EXAMPLES if each.kind == "command"] + IN_SENTENCES
+COMMANDS = [each for each in EXAMPLES if each.kind == "command"] + IN_TEXT
 PEM_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile"}
 SOURCE = "".join(path.read_text() for path in (ROOT / "scrapy_dist").rglob("*.py"))
 

@@ -3,11 +3,14 @@
 import json
 import re
 import signal
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
 from tests.support.manual import Example, all_examples, examples_in
 from tests.support.reader import BOOKS, URLS, Reader, succeeded
+from tests.support.redis_server import free_port
 from tests.support.waiting import wait_for
 
 # The first pattern that matches "<kind> <text>" names the function below that runs the example.
@@ -17,6 +20,7 @@ RUNNERS = {
     r"command scrapy dist fetch --join": "join",
     r"command (.*\| )?scrapy dist seed books\b": "seed",
     r"command redis-cli [lr]push books:start_urls": "seed",
+    r"command scrapy dist web(?!.* --host)": "dashboard",
     r"command scrapy dist (?!web|migrate|fetch)": "operate",
     r"command .* sed .*scrapy_redis": "rename",
     r"spider ": "spider",
@@ -70,9 +74,7 @@ def crawl(reader, example):
         process.signal(signal.SIGTERM)
     succeeded(process)
     assert len(site.counts()) == len(site.log) == BOOKS + 1
-    for feed in re.findall(r" -[oO] '?([^ ']+)", example.text):
-        [path] = reader.directory.glob(feed.replace("%(dist_worker)s", "*"))
-        assert path.read_text().count(site.url) == BOOKS + 1
+    assert_feeds_are_complete(reader, example)
 
 
 def fetch(reader, example):
@@ -106,10 +108,34 @@ def seed(reader, example):
     assert seeds == set(map(reader.local, named or listed))
 
 
+def start_waiting_crawl(reader):
+    pipelines = json.dumps({"scrapy_dist.pipelines.RedisPipeline": 1})
+    worker = reader.start(
+        f"scrapy crawl books -s DIST_KEEP_ALIVE=1 -s 'ITEM_PIPELINES={pipelines}'"
+    )
+    wait_for(lambda: len(reader.fleet.stored_items("books")) > BOOKS or not worker.running)
+
+
+def assert_feeds_are_complete(reader, example):
+    for feed in re.findall(r" -[oO] '?([^ ']+)", example.text):
+        [path] = reader.directory.glob(feed.replace("%(dist_worker)s", "*"))
+        assert path.read_text().count(reader.fleet.site.url) == BOOKS + 1
+
+
 def operate(reader, example):
-    worker = reader.start("scrapy crawl books -s DIST_KEEP_ALIVE=1")
-    wait_for(lambda: len(reader.fleet.site.log) > BOOKS or not worker.running)
+    start_waiting_crawl(reader)
     assert reader.run(example.text)
+    assert_feeds_are_complete(reader, example)
+
+
+def dashboard(reader, example):
+    port = free_port()
+    server = reader.start(f"{example.text} --port {port}")
+    start_waiting_crawl(reader)
+    server.wait_for_log("The dashboard is at")
+    with closing(HTTPConnection("127.0.0.1", port, timeout=30)) as browser:
+        browser.request("GET", "/metrics")
+        assert b'"books"' in browser.getresponse().read()
 
 
 def rename(reader, example):
