@@ -23,6 +23,8 @@ _LONG_REST = 1
 _QUICK = 0.03
 _RARE = 0.25  # Downloads this long end seldom enough to be worth an exchange each.
 _LOOK_AGAIN = 0.25
+_WAVE = 0.015
+_WAVE_SIZE = 2  # With more responses than this in callbacks, their links are worth waiting for.
 
 
 class Dispatcher(Part):
@@ -82,6 +84,13 @@ class Dispatcher(Part):
     def is_hungry(self) -> bool:
         """Whether what it has may run out before a lingering exchange returns."""
         return self._stock - self._held_back <= self._active * self._latency_in_permits
+
+    def patience(self) -> float:
+        """How long a change that brings work may wait for the next exchange."""
+        if not self.is_hungry():
+            return LINGER
+        # Responses come in waves. Redis spends more on an exchange than on ten requests in it.
+        return _WAVE if self._running - self._active > _WAVE_SIZE else 0
 
     def add(self, host: bytes, ticket: Ticket) -> None:
         if self._member.close_reason is not None or self._ledger.is_void(ticket.job):
@@ -148,7 +157,7 @@ class Dispatcher(Part):
         latest = self._member.latest
         # A spare permit goes back before the callback, which may block for long.
         spare = not lane.stock and (latest.workers > 1 or took > _RARE)
-        self.touch(lane, 0 if spare or (latest.queued and self.is_hungry()) else LINGER)
+        self.touch(lane, 0 if spare else self.patience() if latest.queued else LINGER)
 
     def done(self, ticket: Ticket) -> None:
         self._running -= 1

@@ -15,7 +15,7 @@ from scrapy_dist.worker.codec.values import Unencodable
 from scrapy_dist.worker.dispatcher import Dispatcher
 from scrapy_dist.worker.filtering import Filter
 from scrapy_dist.worker.jobs import Job, Ledger, Ticket, short_hash
-from scrapy_dist.worker.member import LINGER, Member, Part
+from scrapy_dist.worker.member import Member, Part
 from scrapy_dist.worker.outbox import Commit, OnVerdict
 from scrapy_dist.worker.politeness import host_name
 from scrapy_dist.worker.private.downloader import Downloader
@@ -193,7 +193,7 @@ class Intake(Part):
 
     def _send(self, push: Push, on_verdict: OnVerdict, needs_lease: bool = False) -> None:
         commit = Commit([("push", *push)], [on_verdict], needs_lease)
-        self._member.commit(commit, 0 if self._dispatcher.is_hungry() else LINGER)
+        self._member.commit(commit, self._dispatcher.patience())
 
     def _judged(self, request: Request, verdict: int, seed: int = 0) -> None:
         crawler = self._crawler

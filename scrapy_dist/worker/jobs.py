@@ -89,7 +89,7 @@ class Ledger(Part):
         self._with_pushes: set[Job] = set()
         self._lingering: set[Job] = set()
         self.open_jobs = 0
-        self.is_hungry: Callable[[], bool] = lambda: False
+        self.patience: Callable[[], float] = lambda: LINGER
 
     def begin(self, **fields: Any) -> Job:
         self.open_jobs += 1
@@ -165,9 +165,9 @@ class Ledger(Part):
             ("push", *(push._replace(flags=push.flags | PushFlag.REMEMBER) if replayable else push))
             for push, _ in pushes
         ]
-        awaited = (pushes and self.is_hungry()) or not self.open_jobs
+        within = 0 if not self.open_jobs else self.patience() if pushes else LINGER
         commit = Commit(ops + last, [on_verdict for _, on_verdict in pushes], needs_lease=True)
-        self._member.commit(commit, 0 if awaited else LINGER)
+        self._member.commit(commit, within)
 
     def tick(self, now: float) -> None:
         for job in self._lingering & self._with_pushes:

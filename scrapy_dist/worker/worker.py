@@ -93,7 +93,7 @@ class Worker(Part):
         self._ending = Ending(member, engine, self._intake, ended=admission.detail)
         self._tracker = Tracker(member, engine, dispatcher, downloader, feeds, current)
         self.feed_watch = FeedWatch(crawler, self._tracker.export_failed)
-        ledger.is_hungry = dispatcher.is_hungry
+        ledger.patience = dispatcher.patience
         dispatcher.gate = lambda: self._start.spider_is_set_up
         if not member.active:
             return
