@@ -148,7 +148,7 @@ def test_round_trips_grow_with_the_nodes_and_not_with_the_partitions(redis):
 
 def test_a_worker_that_wants_other_partitions_is_refused(redis):
     Actor(open_store(redis))
-    with pytest.raises(DistError, match=r"DIST_PARTITIONS is 5, but .* created with 12"):
+    with pytest.raises(DistError, match=r"DIST_PARTITIONS is 5, but .* created with 6"):
         Actor(open_store(redis), partitions=5)
     assert Actor(open_store(redis)).admission.outcome == "joins"
 

@@ -118,6 +118,7 @@ class Reply:
     failed: int = 0
     failed_dropped: int = 0
     hungry: bool = False
+    others_wait: bool = False  # Another worker is hungry.
     retry_at: float = 0
     verdicts: dict[int, int] = field(default_factory=dict)  # By push, counted from 1.
     grants: list[Grant] = field(default_factory=list)

@@ -156,7 +156,7 @@ class Dispatcher(Part):
             lane.starting = False
         latest = self._member.latest
         # A spare permit goes back before the callback, which may block for long.
-        spare = not lane.stock and (latest.workers > 1 or took > _RARE)
+        spare = not lane.stock and (latest.others_wait or took > _RARE)
         self.touch(lane, 0 if spare else self.patience() if latest.queued else LINGER)
 
     def done(self, ticket: Ticket) -> None:
@@ -244,12 +244,12 @@ class Dispatcher(Part):
             self.touch(lane, 0 if self._return_stock(lane) else _LOOK_AGAIN)
         elif lane.starved:
             self.touch(lane, max(0.02, min(rest - 0.03, _LONG_REST)))
-        elif (
-            lane.permits > lane.permits_needed(len(lane.stock))
-            or (lane.turn and not lane.stock and not lane.starting)
-            or (lane.stock and rest > _LONG_REST)
+        elif (lane.turn and not lane.stock and not lane.starting) or (
+            lane.stock and rest > _LONG_REST
         ):
             self.touch(lane, 0)
+        elif lane.permits > lane.permits_needed(len(lane.stock)):
+            self.touch(lane, 0 if self._member.latest.others_wait else LINGER)
 
     def tick(self, now: float) -> None:
         if self._member.link.trouble:

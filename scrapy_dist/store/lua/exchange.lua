@@ -59,7 +59,7 @@ end
 call_all('HSET', K.held, leases)
 save_hosts()
 
-reply.hungry = unmet > 0
+reply.hungry, reply.others_wait = unmet > 0, rival_count > 0
 if not reply.hungry then
   if was_hungry then call('ZREM', K.hungry, me) end
 elseif unmet < want or not was_hungry then

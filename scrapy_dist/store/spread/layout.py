@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from scrapy_dist.store.crawl import Store
 
 MAX_PARTITIONS = 1024
-_PER_PRIMARY = 4  # The cluster can grow this many times over before a primary gets none.
+_PER_PRIMARY = 2  # The cluster can double. More would cost a script each in a wide exchange.
 
 
 def host_position(host: bytes, partitions: int) -> int:
