@@ -13,10 +13,12 @@ from scrapy_dist.operations.secrets import mask
 from scrapy_dist.operations.status import seconds_left
 from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.history import Rates
+from scrapy_dist.store.memory import crawl_bytes
 from scrapy_dist.store.status import read_status
+from scrapy_dist.store.steering import steer_host
 from scrapy_dist.store.totals import stat_op
 from scrapy_dist.worker.codec.requests import stored_url
-from tests.support.actor import Actor, open_store, push
+from tests.support.actor import Actor, key, open_store, push
 from tests.support.fleet import ROOT
 from tests.support.redis_server import RedisServer
 from tests.support.verbs import push_request
@@ -214,3 +216,21 @@ def test_doctor_names_what_is_wrong_with_a_server(tmp_path, dist):
         assert code == 1
         assert [found[name] for name in names[2:5]] == ["warn", "fail", "fail"]
     assert f"127.0.0.1:{server.port}" in dist.refusal("doctor")
+
+
+def test_a_login_in_a_download_slot_is_masked(redis, dist):
+    slot = "http://me:hunter2@proxy.example"
+    Actor(store := open_store(redis)).exchange(push(b"page", slot.encode()))
+    steer_host(store, slot.encode(), paused=True)
+    for verb in (["hosts"], ["status"], ["wait", "--timeout", 0]):
+        printed = dist.run(*verb, "books", "--json").out
+        assert "proxy.example" in printed
+        assert "hunter2" not in printed
+
+
+def test_the_memory_of_a_bloom_filter_is_counted(redis):
+    actor = Actor(store := open_store(redis), seen="bloom")
+    before = crawl_bytes(store)
+    for first in range(0, 4000, 200):
+        actor.exchange(("inherit", [key(n) for n in range(first, first + 200)], []))
+    assert crawl_bytes(store) - before > 4 * 4000

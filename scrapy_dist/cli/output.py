@@ -11,7 +11,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from scrapy_dist.operations.secrets import mask
+from scrapy_dist.operations.secrets import mask, mask_within
 
 
 def printable(value: Any) -> str:
@@ -37,7 +37,7 @@ def print_json(value: Any, indent: int | None = 2) -> None:
 
 
 def _plain(value: Any) -> Any:
-    return value.isoformat() if isinstance(value, datetime) else asdict(value)
+    return value.isoformat() if isinstance(value, datetime) else mask_within(asdict(value))
 
 
 def make_table(rows: Iterable[Iterable[Any]], *header: str) -> Table:

@@ -13,12 +13,14 @@ Examples:
 """
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 
 from scrapy.settings import Settings
 
 from scrapy_dist.cli.options import seconds
 from scrapy_dist.cli.output import add_json, print_json, printable
 from scrapy_dist.cli.target import open_store
+from scrapy_dist.operations.secrets import mask_within
 from scrapy_dist.operations.status import read_report
 from scrapy_dist.operations.waiting import wait_for_end
 
@@ -41,7 +43,7 @@ def run(settings: Settings, options: Namespace) -> int:
         outcome = wait_for_end(store, options.timeout, idle=options.idle, upcoming=options.next)
         report = read_report(store)
     if options.json:
-        print_json({"outcome": outcome, **vars(report)})
+        print_json(mask_within({"outcome": outcome, **asdict(report)}))
     else:
         state = report.state + (f" ({report.reason})" if report.state == "closed" else "")
         print(printable(" ".join([f"{outcome}: its state is {state}.", *report.damage])))

@@ -7,6 +7,7 @@ from redis.exceptions import ResponseError
 
 from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.keys import PARTITION_KEYS
+from scrapy_dist.store.seen import read_seen
 from scrapy_dist.store.status import seed_keys
 
 _SAMPLES = 100
@@ -16,11 +17,13 @@ def crawl_bytes(store: Store) -> int | None:
     """Redis's estimate from samples, with the items, seeds and stats."""
     keys = {place.keys[name] for place in store.places for name in PARTITION_KEYS}
     keys |= {store.keys.items, store.keys.stats, *seed_keys(store)}
+    seen = read_seen(store)
+    in_segments = seen.bytes if seen.kind != "exact" or seen.ttl else 0
     try:
         with store.client.pipeline(transaction=False) as pipeline:
             for key in keys:
                 pipeline.memory_usage(key, samples=_SAMPLES)
-            return sum(size or 0 for size in pipeline.execute())
+            return in_segments + sum(size or 0 for size in pipeline.execute())
     except ResponseError:
         return None
 
