@@ -12,7 +12,7 @@ from tests.project.watchers import CASES, PAGES
 from tests.support.judge import bag
 from tests.support.site import Page, links, tree
 
-# Its own middleware handles request_scheduled, and it starts no task for a request.
+# It starts no task for a request.
 OLD_SCRAPY = hasattr(RefererMiddleware, "request_scheduled")
 
 WATCH_THE_WAY_IN = {
@@ -51,8 +51,7 @@ def test_only_those_who_would_notice_turn_a_shortcut_off(fleet, site):
 
     assert cases_with(plain, "through middlewares") == set(CASES)
     assert cases_with(ours, "through middlewares") >= set(CASES) - {"nobody"}
-    if not OLD_SCRAPY:
-        assert ours["nobody"]["through middlewares"] == 0
+    assert ours["nobody"]["through middlewares"] == 0
 
     assert plain["nobody"]["fingerprinted"] == PAGES
     assert cases_with(ours, "fingerprinted") == WATCH_FINGERPRINTS | NOT_A_PLAIN_GET

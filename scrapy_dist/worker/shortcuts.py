@@ -8,6 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.http import Response
 from scrapy.spidermiddlewares.depth import DepthMiddleware
+from scrapy.spidermiddlewares.referer import RefererMiddleware
 
 from scrapy_dist.worker.filtering import Filter
 from scrapy_dist.worker.private.output import sift_callback_output
@@ -18,6 +19,7 @@ _INDIFFERENT = {
     f"scrapy.spidermiddlewares.{name}"
     for name in ("depth", "httperror", "metacopy", "referer", "start", "urllength")
 }
+_INDIFFERENT_HANDLERS = (OffsiteMiddleware, RefererMiddleware)  # The second in older Scrapy.
 _WATCHING_SETTINGS = ("DEPTH_LIMIT", "DEPTH_STATS_VERBOSE", "DUPEFILTER_DEBUG")
 
 
@@ -67,6 +69,6 @@ class EarlyDrop:
 
     def _is_unwatched(self) -> bool:
         return not receivers(self._crawler, signals.request_dropped) and all(
-            type(getattr(handler, "__self__", None)) is OffsiteMiddleware
+            type(getattr(handler, "__self__", None)) in _INDIFFERENT_HANDLERS
             for handler in receivers(self._crawler, signals.request_scheduled)
         )
