@@ -9,14 +9,15 @@ from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from tests.support.cluster import Cluster
 from tests.support.fleet import JOINED, Fleet
 from tests.support.redis_server import RedisServer
 from tests.support.relay import Relay
-from tests.support.site import Page, Site, tree
+from tests.support.site import Page, Site, links
 from tests.support.waiting import wait_for
 
 TIMEOUT = 2
-FAULTS = ("kill", "freeze", "restart", "cut", "swallow")
+CLUSTER_HOSTS = 64
 
 
 @dataclass
@@ -30,9 +31,9 @@ class Outcome:
     failed: int
 
 
-def awkward_site(pages):
+def awkward_route(site, pages, hosts):
     """A tree in which some pages redirect and some fail at first."""
-    route, failed_once = tree(pages, delay=0.02), set()
+    failed_once = set()
 
     def awkward(hit):
         number = int(hit.path[1:])
@@ -41,19 +42,16 @@ def awkward_site(pages):
         if number % 11 == 5 and number not in failed_once:
             failed_once.add(number)
             return Page(status=503)
-        return route(hit)
+        children = range(4 * number + 1, min(4 * number + 5, pages))
+        return links(*(f"{site.host_url(1 + n % hosts)}/{n}" for n in (*children, 1)), delay=0.02)
 
     return awkward
 
 
 class Chaos:
-    def __init__(self, fleet, relay, workers, seed):
-        self.fleet, self.relay, self.random = fleet, relay, random.Random(seed)
-        self.options = {
-            "args": {"linger": 0.3},
-            "REDIS_URL": relay.url,
-            "DIST_WORKER_TIMEOUT": TIMEOUT,
-        }
+    def __init__(self, fleet, workers, seed):
+        self.fleet, self.redis, self.random = fleet, fleet.redis, random.Random(seed)
+        self.options = {"args": {"linger": 0.3}, "DIST_WORKER_TIMEOUT": TIMEOUT}
         self.workers = fleet.start_many(workers, "unfiltered", **self.options)
 
     def kill(self):
@@ -63,15 +61,25 @@ class Chaos:
         self.workers[victim].wait_for_log(JOINED)
 
     def freeze(self):
-        victim = self.random.choice(self.workers)
-        victim.signal(signal.SIGSTOP)
-        time.sleep(self.random.uniform(0.2, 2) * TIMEOUT)
-        victim.signal(signal.SIGCONT)
+        self._stall(self.random.choice(self.workers).popen, 2 * TIMEOUT)
+
+    def _stall(self, process, longest):
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(self.random.uniform(0.1, 1) * longest)
+        process.send_signal(signal.SIGCONT)
+
+
+class ServerChaos(Chaos):
+    FAULTS = ("kill", "freeze", "restart", "cut", "swallow")
+
+    def __init__(self, fleet, relay, workers, seed):
+        self.relay, fleet.settings["REDIS_URL"] = relay, relay.url
+        super().__init__(fleet, workers, seed)
 
     def restart(self):
-        self.fleet.redis.kill()
+        self.redis.kill()
         time.sleep(self.random.uniform(0, 1.5) * TIMEOUT)
-        self.fleet.redis.start()
+        self.redis.start()
 
     def cut(self):
         self.relay.cut()
@@ -80,13 +88,48 @@ class Chaos:
         self.relay.swallow_replies(self.random.randint(1, 5))
 
 
-def run_chaos(directory, pages, workers, faults, seed):
+class ClusterChaos(Chaos):
+    FAULTS = ("kill", "freeze", "kill_primary", "freeze_primary", "reshard", "cut")
+
+    def kill_primary(self):
+        victim = self.random.choice(self.redis.primaries)
+        victim.kill()
+        wait_for(lambda: len(self.redis.primaries) == 3, what="a replica to take over")
+        victim.start()
+        self.redis.wait_until_whole()
+
+    def freeze_primary(self):
+        """Its replica may take over meanwhile. It then wakes as a primary that is out of date."""
+        self._stall(self.random.choice(self.redis.primaries).process, 6)
+        self.redis.wait_until_whole()
+
+    def reshard(self):
+        store = self.fleet.store("unfiltered")
+        keys = [place.keys["meta"] for place in store.places]
+        key = self.random.choice([*keys, store.keys.items, store.keys.stats])
+        others = [node for node in self.redis.primaries if node is not self.redis.owner(key)]
+        self.redis.move(key, self.random.choice(others))
+
+    def cut(self):
+        self.random.choice(self.redis.primaries).client.client_kill_filter(_type="normal")
+
+
+def run_chaos(directory, pages, workers, faults, seed, cluster=False):
     with ExitStack() as stack:
-        redis = stack.enter_context(RedisServer(f"{directory}/redis", "--appendonly", "yes"))
-        site = stack.enter_context(Site(awkward_site(pages)))
+        if cluster:
+            redis = Cluster(f"{directory}/redis", replicas=True)
+        else:
+            redis = RedisServer(f"{directory}/redis", "--appendonly", "yes")
+        stack.enter_context(redis)
+        hosts = CLUSTER_HOSTS if cluster else 1
+        site = stack.enter_context(Site(hosts=hosts))
+        site.route = awkward_route(site, pages, hosts)
         fleet = stack.enter_context(Fleet(directory, redis, site))
-        chaos = Chaos(fleet, stack.enter_context(Relay(redis.port)), workers, seed)
-        plan = [FAULTS[number % len(FAULTS)] for number in range(faults)]
+        if cluster:
+            chaos = ClusterChaos(fleet, workers, seed)
+        else:
+            chaos = ServerChaos(fleet, stack.enter_context(Relay(redis.port)), workers, seed)
+        plan = [chaos.FAULTS[number % len(chaos.FAULTS)] for number in range(faults)]
         chaos.random.shuffle(plan)
         for number, fault in enumerate(plan, 1):
             due = pages * number // (faults + 1)
@@ -116,6 +159,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"pages": 20_000, "workers": 4, "faults": 60, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--cluster", action="store_true", help="3 primaries, each with a replica")
     with tempfile.TemporaryDirectory() as directory:
         outcome = run_chaos(directory, **vars(parser.parse_args()))
     print(outcome)

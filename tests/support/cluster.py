@@ -46,15 +46,19 @@ class Cluster:
                 _cluster(node, "MEET", "127.0.0.1", other.port, other.bus)
         for replica, primary in zip(replicas, primaries, strict=False):
             wait_for(lambda r=replica, p=primary: _tries(r, "REPLICATE", p.id), what="a replica")
-        wait_for(lambda: all(map(self._is_ready, self.nodes)), what="the cluster to form")
+        self._primary_count = len(primaries)
+        self.wait_until_whole()
+
+    def wait_until_whole(self):
+        wait_for(lambda: all(map(self._is_ready, self.nodes)), what="the cluster to be whole")
 
     def _is_ready(self, node):
         table = _cluster(node, "NODES").decode()
-        replicas = sum(each.client.role()[0] == b"slave" for each in self.nodes)
         return (
             b"cluster_state:ok" in _cluster(node, "INFO")
             and all(each.id in table for each in self.nodes)
-            and table.count("slave") == replicas
+            and table.count("slave") == len(self.nodes) - self._primary_count
+            and "fail" not in table
             and node.client.info("replication").get("master_link_status", "up") == "up"
         )
 

@@ -1,5 +1,6 @@
 import os
 import time
+from urllib.parse import urlsplit
 
 import scrapy
 from scrapy.linkextractors import LinkExtractor
@@ -109,9 +110,9 @@ class Unfiltered(scrapy.Spider):
 
     async def parse(self, response):
         for part in (1, 2):
-            yield {"path": path_of(response).partition("?")[0], "part": part}
+            yield {"path": urlsplit(response.url).path, "part": part}
         for href in response.css("a::attr(href)").getall()[:-1]:
-            yield response.follow(href, dont_filter=int(href[1:]) % 2 == 0)
+            yield response.follow(href, dont_filter=int(href[-1]) % 2 == 0)
         if self.linger and path_of(response).endswith("0"):
             await sleep(float(self.linger))
 
