@@ -14,7 +14,7 @@ from redis import Redis
 from benchmarks.sample_requests import encoded_requests
 from scrapy_dist.store.reset import reset
 from scrapy_dist.store.seen import read_seen
-from scrapy_dist.worker.outbox import batch_size
+from scrapy_dist.worker.outbox import Commit, Outbox, batch_size
 from tests.support.actor import Actor, open_store, push
 from tests.support.redis_server import RedisServer
 
@@ -67,7 +67,21 @@ class Crawl:
             self.exchange(("inherit", self._keys(min(left, self.batch)), []))
         self.client.hdel(self.store.keys["seen"], "inherited")  # It was no migration.
         while (left := queued - self.queued) > 0:
-            self.exchange(*self.pushes(min(left, self.batch)))
+            self.send(self.pushes(min(left, 5000)))
+
+    def send(self, ops, **fields):
+        """In the batches that a worker would make of them, with ten to a page."""
+        outbox = Outbox(self.batch)
+        for first in range(0, len(ops), 10):
+            outbox.add(Commit(ops[first : first + 10]))
+        while outbox.size:
+            self.exchange(*(op for commit in outbox.take() for op in commit.ops), **fields)
+
+    def trade_at_full_size(self):
+        """Full batches, each asking for all that a worker with 1,000 slots can."""
+        for pushes in (0, 100, 1000) * 50:
+            self.exchange(want=300)
+            self.send(self.actor.acks() + self.pushes(pushes), want=300)
 
     def exchange_time(self):
         def trade():
@@ -165,11 +179,11 @@ def measure(redis, kind, options, requests):
         print(f"  µs to push 16, acknowledge 16 and claim 16: {crawl.exchange_time():.0f}")
     if crawl.worst_bytes:
         print(f"most bytes per seen URL, weighed at each 5% of growth: {crawl.worst_bytes:.2f}")
+    crawl.trade_at_full_size()
     crawl.read_slowlog()
     print(
         f"slowest script: {max(crawl.slow, default=0) / 1000:.1f} ms; over {LIMIT // 1000} ms:"
-        f" {sum(each > LIMIT for each in crawl.slow)} of {crawl.script_count:,} batches of"
-        f" {crawl.batch}"
+        f" {sum(each > LIMIT for each in crawl.slow)} of {crawl.script_count:,}"
     )
     measure_reset(redis, crawl)
 

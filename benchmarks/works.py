@@ -96,7 +96,10 @@ def python_docs(pages):
 
 
 MAIN = {
-    "one-link": Work("1 new link a page", graph(next_in_chain), 4000, EVERYONE),
+    # Two of these are nearly level, so it takes many runs to tell them apart.
+    "one-link": Work(
+        "1 new link a page", graph(next_in_chain), 4000, EVERYONE, rounds=11, once=(THEIRS_AWAY,)
+    ),
     "repeated-links": Work(
         f"1 new link and {MENU} repeated links a page",
         graph(next_in_chain, repeated=MENU),
@@ -129,10 +132,17 @@ FURTHER = {
         graph(next_in_chain),
         4000,
         (PLAIN, OURS, OURS_AWAY),
+        rounds=7,
         settings={"CONCURRENT_REQUESTS": 16, "CONCURRENT_REQUESTS_PER_DOMAIN": 8},
     ),
     "many-hosts": Work(
-        "A wide crawl of 100 hosts", graph(ten_children, hosts=100), 4000, starts=1, hosts=100
+        "A wide crawl of 100 hosts",
+        graph(ten_children, hosts=100),
+        4000,
+        (PLAIN, OURS, OURS_FAR),
+        rounds=7,
+        starts=1,
+        hosts=100,
     ),
     "pipeline-small": Work(
         "RedisPipeline, 1 item of 1 kB a page", graph(next_in_chain), 4000, stored_items=1

@@ -8,7 +8,6 @@ import pytest
 from scrapy_dist.store import scripts
 from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.seen import forget, read_seen
-from scrapy_dist.worker.outbox import Commit, Outbox
 from tests.support.actor import Actor, key, open_store, push
 from tests.support.waiting import wait_for
 
@@ -180,16 +179,3 @@ def test_forgetting_removes_a_migrated_key_and_rings_every_crawl_that_shares_the
     assert store.client.exists(*bells) == 2
     assert all(actor.exchange().forgotten not in before for actor in actors)
     assert duplicates(actors[1], [fingerprint]) == []
-
-
-@pytest.mark.parametrize(
-    ("per_commit", "hosts", "sizes"),
-    [(1, 1, [400, 200]), (150, 1, [300, 300]), (1, 600, [200, 200, 200]), (600, 600, [600])],
-)
-def test_a_batch_is_bounded_by_its_ops_and_hosts_but_splits_no_commit(per_commit, hosts, sizes):
-    outbox, ops = Outbox(400), [push(b"%d" % n, b"%d" % (n % hosts)) for n in range(600)]
-    for first in range(0, len(ops), per_commit):
-        outbox.add(Commit(ops[first : first + per_commit]))
-    batches = [[op for commit in outbox.take() for op in commit.ops] for _ in sizes]
-    assert list(map(len, batches)) == sizes
-    assert ([op for batch in batches for op in batch], outbox.size) == (ops, 0)

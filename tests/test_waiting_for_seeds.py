@@ -25,9 +25,13 @@ def test_an_idle_fleet_is_quiet_wakes_for_seeds_and_ends_when_the_last_worker_le
     def commands():
         return fleet.redis.client.info("stats")["total_commands_processed"]
 
-    before, seconds = commands(), 6
-    time.sleep(seconds)  # The time over which they are counted, those inside scripts included.
-    assert (commands() - before) / seconds / len(workers) <= 5
+    def per_second(seconds=6):
+        before = commands()
+        time.sleep(seconds)  # The time over which they are counted, those inside scripts included.
+        return (commands() - before) / seconds / len(workers)
+
+    # The first count may include what the last page led to.
+    assert per_second() <= 5 or per_second() <= 5
 
     for worker, state in zip(workers, ["idle", "closed"], strict=True):
         worker.signal(signal.SIGTERM)

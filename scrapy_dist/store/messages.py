@@ -81,6 +81,7 @@ class Batch:
     lead: float = 0  # How long before its time a delayed host may be claimed.
     turn_length: float = 0  # How much of a delayed host's time one claim covers.
     burst: int = 0  # Extra requests per turn, for those that will not be downloaded.
+    stretch: float = 1  # Times the usual number of hosts may be served.
     want_seeds: int = 0
     seed_backlog: int = 0  # Draw no seeds while this many are drawn and not done.
     seed_type: str = "list"

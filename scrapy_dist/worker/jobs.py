@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from scrapy_dist.worker.lanes import Lane
 
 # Past these, a job's output is sent ahead of its acknowledgement.
-_MAX_PUSHES = 200
+_MAX_PUSHES = 100
 MAX_ITEMS = 1000
 MAX_ITEM_BYTES = 8 * 2**20
 

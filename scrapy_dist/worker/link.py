@@ -29,11 +29,11 @@ class Clock:
 
     def __init__(self) -> None:
         self._samples: deque[tuple[float, float]] = deque(maxlen=32)
-        self._offset = 0.0
+        self.round_trip = self._offset = 0.0
 
     def sample(self, sent: float, received: float, redis_time: float) -> None:
         self._samples.append((received - sent, redis_time - (sent + received) / 2))
-        self._offset = min(self._samples)[1]
+        self.round_trip, self._offset = min(self._samples)
 
     def to_redis(self, monotonic: float) -> float:
         return monotonic + self._offset

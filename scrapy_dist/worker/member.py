@@ -19,7 +19,7 @@ from scrapy_dist.store.crawl import Admission, Application, Store
 from scrapy_dist.store.messages import Batch, Op, Reply
 from scrapy_dist.worker import joining
 from scrapy_dist.worker.link import Link
-from scrapy_dist.worker.outbox import Commit, Outbox, batch_size
+from scrapy_dist.worker.outbox import Commit, Outbox, batch_size, stretch_at
 from scrapy_dist.worker.private.engine import abandon_opening, around_close
 from scrapy_dist.worker.private.invocation import fail_command, hide_traceback
 from scrapy_dist.worker.waiting import later
@@ -190,9 +190,10 @@ class Member:
             batch.rejoin = {"replaces": self._replaces, "name": self.name, "passive": self._passive}
             batch.busy = True
         else:
+            batch.stretch = stretch_at(self.link.clock.round_trip)
             for part in self.parts:
                 part.fill(batch)
-            commits += self.outbox.take()
+            commits += self.outbox.take(batch.stretch)
             batch.ops = [op for commit in commits for op in commit.ops]
             batch.busy |= bool(self.outbox.size)
             if leaving and not self.outbox.size and batch.may_leave:

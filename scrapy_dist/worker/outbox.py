@@ -7,6 +7,9 @@ from typing import NamedTuple
 from scrapy_dist.store.messages import Op
 
 _FULL_OPS = 5000
+_BATCH_HOSTS = 100  # Their queues and records cost a script as much as a batch of pushes.
+_NEAR = 0.01
+_MAX_STRETCH = 4
 
 OnVerdict = Callable[[int], None]
 """Is called with a messages.Verdict, or with 0 if the push was accepted."""
@@ -23,6 +26,11 @@ class Commit(NamedTuple):
 def batch_size(seen: str, seen_ttl: float) -> int:
     """Few enough ops to keep one script short. With these settings a push takes more lookups."""
     return 400 // (2 if seen == "bloom" else 1) // (2 if seen_ttl else 1)
+
+
+def stretch_at(round_trip: float) -> float:
+    """A distant worker has few exchanges a second, so each must carry more."""
+    return min(max(1, round_trip / _NEAR), _MAX_STRETCH)
 
 
 class Outbox:
@@ -43,16 +51,16 @@ class Outbox:
         self._commits.append(commit)
         self.size += len(commit.ops)
 
-    def take(self) -> list[Commit]:
+    def take(self, stretch: float = 1) -> list[Commit]:
         taken: list[Commit] = []
-        hosts: set[bytes] = set()
+        hosts: set[bytes | int] = set()
         count = 0
         while self._commits:
             ops = self._commits[0].ops
             count += len(ops)
-            hosts.update([op[1] for op in ops if op[0] == "push"])
-            # Each host's queue and record cost a script as much as two pushes.
-            if taken and max(count, (count + 2 * len(hosts)) / 1.5) > self._batch_ops:
+            # A request that goes back names only its lease, and may have a host of its own.
+            hosts.update([op[1] for op in ops if op[0] in ("push", "back")])
+            if taken and count / self._batch_ops + (len(hosts) - 1) / _BATCH_HOSTS > stretch:
                 break
             taken.append(self._commits.popleft())
             self.size -= len(ops)

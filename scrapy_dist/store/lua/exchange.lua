@@ -51,7 +51,9 @@ if spread then
   reply.seeds_left = seeds_waiting()
 else
   if crawl.delayed > 0 then release_due() end
-  unmet = claim(member, leases, want)
+  local cut_short
+  unmet, cut_short = claim(member, leases, want)
+  reply.more = reply.more or cut_short
 end
 if input.want_seeds > 0 then
   if serving then seeds_wanted = draw_seeds(member, leases, reply) else reply.seeds_left = true end

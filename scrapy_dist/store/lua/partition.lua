@@ -39,14 +39,14 @@ if (input.number or 0) > member.applied then
   end
 end
 
-local unmet = 0
+local unmet, cut_short = 0, false
 if input.step > 0 and not input.questions then
   input.hosts = input.hosts or {}
   read_reports()
   if crawl.delayed > 0 then release_due() end
   rivals, rival_count = input.rivals, #input.rivals
   local leases = {}
-  unmet = claim(member, leases, input.want or 0)
+  unmet, cut_short = claim(member, leases, input.want or 0)
   call_all('HSET', K.held, leases)
 end
 member.step = max(member.step, input.step)
@@ -55,8 +55,8 @@ save_hosts()
 local summary, has_offer = save_crawl()
 local packed = pack({
   verdicts = input.questions and member.verdicts or verdicts, grants = grants, unmet = unmet,
-  summary = summary, more = unfinished, left_some = left_some, cookies = crawl.cookie_version,
-  still_parked = still_parked or false,
+  summary = summary, more = unfinished or cut_short, left_some = left_some,
+  cookies = crawl.cookie_version, still_parked = still_parked or false,
   moved = crawl.tick ~= tick_before, offered = offered and has_offer,
 })
 call('HSET', K.members, me, pack(member))

@@ -14,7 +14,7 @@ from scrapy_dist.store.transport import Call
 if TYPE_CHECKING:
     from scrapy_dist.store.crawl import Store
 
-_CLAIM_TERMS = ("slots", "depth", "lead", "turn_length", "burst")
+_CLAIM_TERMS = ("slots", "depth", "lead", "turn_length", "burst", "stretch")
 
 
 class Deal:

@@ -3,7 +3,8 @@ local me = input.worker
 local grants, grant_of, reports = {}, {}, {}
 local rivals, rival_count, was_hungry = {}, 0, false
 local left_some = false -- for others, who may not come for it
-local DUE_STEP = 200
+-- Most of a script's time goes on each host that it touches.
+local DUE_STEP, MOST_HOSTS, FEWEST_HOSTS = 64, 80, 32
 
 -- Takes in what the worker says of its hosts: permits and turns given back, and what it learned.
 local function read_reports()
@@ -117,8 +118,10 @@ local function serve(member, leases, name, quota)
 end
 
 -- Serves hosts in order of priority. Among equals, hosts that are waiting for a worker go before
--- those that this worker already has. Returns how much of `want` is left.
+-- those that this worker already has. Returns how much of `want` there is no work for, and whether
+-- it has stopped early to keep the script short.
 local function claim(member, leases, want)
+  local hosts_left = floor(max(FEWEST_HOSTS, MOST_HOSTS - #incoming / input.stretch) * input.stretch)
   write_incoming()
   local due = call('ZRANGEBYSCORE', K.resting, '-inf', now + input.lead, 'LIMIT', 0, DUE_STEP)
   for _, name in ipairs(due) do load_host(name) end
@@ -127,7 +130,7 @@ local function claim(member, leases, want)
   local candidates, listed = {}, {}
   if want > 0 then
     -- Hosts on which this worker has its share are passed over, so look that much further.
-    local reach = want + min(input.slots, 100)
+    local reach = min(want, hosts_left) + min(input.slots, 100)
     for _, place in ipairs(call('ZRANGE', K.ready, '0', digits(reach))) do
       local priority = priority_at(place, 1)
       local name = place:sub(#priority + NUMBER_BYTES + 1)
@@ -150,16 +153,19 @@ local function claim(member, leases, want)
 
   local last_equal = 0
   for at, candidate in ipairs(candidates) do
-    if want == 0 then break end
+    if want == 0 or hosts_left == 0 then break end
     while candidates[last_equal + 1] and candidates[last_equal + 1][1] == candidate[1] do
       last_equal = last_equal + 1
     end
-    want = want - serve(member, leases, candidate[3], ceil(want / (last_equal - at + 1)))
+    local sharers = min(last_equal - at + 1, hosts_left)
+    local count = serve(member, leases, candidate[3], ceil(want / sharers))
+    want, hosts_left = want - count, hosts_left - min(count, 1)
   end
   for _, report in ipairs(input.hosts) do
     if not grant_of[report[1]] then serve(member, leases, report[1], 0) end
   end
-  return want
+  if want > 0 and (hosts_left == 0 or #due == DUE_STEP) then return 0, true end
+  return want, false
 end
 
 -- When a hungry worker should look again without being rung; 0 for never.

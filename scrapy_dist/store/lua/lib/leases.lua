@@ -3,7 +3,7 @@
 local REQUEST, SEED, ORPHAN, START = 1, 2, 3, 4
 local SUSPECT_STRIKES, FATAL_STRIKES, ITEMS_STORED = 2, 4, 16
 local FAILED_LIMIT, FAILED_BYTES_LIMIT = 10000, 64 * 2 ^ 20
-local STEP = 300 -- entries that one call moves for a worker that has gone
+local STEP = 100 -- entries that one call moves for a worker that has gone
 
 local function lease_field(worker, lease)
   return worker .. digits(lease)
