@@ -75,13 +75,12 @@ class Crawl:
         for first in range(0, len(ops), 10):
             outbox.add(Commit(ops[first : first + 10]))
         while outbox.size:
-            self.exchange(*(op for commit in outbox.take() for op in commit.ops), **fields)
+            batch = [op for commit in outbox.take() for op in commit.ops]
+            self.exchange(*batch, *self.actor.acks(), **fields)
 
     def trade_at_full_size(self):
-        """Full batches, each asking for all that a worker with 1,000 slots can."""
-        for pushes in (0, 100, 1000) * 50:
-            self.exchange(want=300)
-            self.send(self.actor.acks() + self.pushes(pushes), want=300)
+        """Each full batch also acknowledges all that is held, and claims as much as one can."""
+        self.send(self.pushes(50_000), want=300)
 
     def exchange_time(self):
         def trade():
