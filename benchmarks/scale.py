@@ -82,11 +82,8 @@ class Crawl:
         """Each full batch also acknowledges all that is held, and claims as much as one can."""
         self.send(self.pushes(50_000), want=300)
 
-    def exchange_time(self):
-        def trade():
-            self.actor.exchange(*self.pushes(16), *self.actor.acks(), want=16, slots=16)
-
-        return script_time(self.client, trade)
+    def trade(self):
+        self.actor.exchange(*self.pushes(16), *self.actor.acks(), want=16, slots=16)
 
     def seen_bytes(self):
         names = set(self.client.scan_iter(self.store.keys["seen*"], count=1000))
@@ -96,15 +93,16 @@ class Crawl:
             return sum(pipeline.execute())
 
 
-def script_time(client, call):
-    """The median of 20 means, in µs."""
-    times = []
-    for _ in range(20):
-        client.config_resetstat()
-        for _ in range(50):
-            call()
-        times.append(client.info("commandstats")["cmdstat_evalsha"]["usec_per_call"])
-    return statistics.median(times)
+def script_times(calls):
+    """For each client and call, the median of 40 means, in µs. They take turns, against drift."""
+    times = [[] for _ in calls]
+    for _ in range(40):
+        for own, (client, call) in zip(times, calls, strict=True):
+            client.config_resetstat()
+            for _ in range(25):
+                call()
+            own.append(client.info("commandstats")["cmdstat_evalsha"]["usec_per_call"])
+    return map(statistics.median, times)
 
 
 def used_memory(client):
@@ -155,46 +153,66 @@ def measure_reset(redis, crawl):
     )
 
 
-def measure(redis, kind, options, requests):
-    print(f"## {kind}", flush=True)
-    seen, queued = int(SEEN * options.scale), int(QUEUED * options.scale)
-    crawl = Crawl(redis, kind, options.ttl, requests)
+def fill(redis, kind, ttl, requests, share):
+    crawl = Crawl(redis, kind, ttl, requests)
     empty = used_memory(redis.client)
-    for part in (10, 1):
-        crawl.grow(seen // part, queued // part)
-        state, sent = read_seen(crawl.store), crawl.offered
-        print(f"{sent:,} seen, {crawl.queued:,} queued")
-        seen_bytes = crawl.seen_bytes()
-        crawl.read_slowlog()
-        # All that is not the seen-set counts for the queue, what Redis caches too.
-        queue_bytes = used_memory(redis.client) - empty - seen_bytes
-        print(f"  bytes per seen URL: {seen_bytes / state.count:.2f}")
-        print(f"  bytes per queued request: {queue_bytes / crawl.queued:.1f}")
-        if kind == "bloom" and not options.ttl:
-            print(
-                f"  new URLs taken for seen: {sent - state.count} of {sent:,};"
-                f" estimated rate now: {state.miss_rate:.1e}"
-            )
-        print(f"  µs to push 16, acknowledge 16 and claim 16: {crawl.exchange_time():.0f}")
-    if crawl.worst_bytes:
-        print(f"most bytes per seen URL, weighed at each 5% of growth: {crawl.worst_bytes:.2f}")
-    crawl.trade_at_full_size()
+    crawl.grow(int(SEEN * share), int(QUEUED * share))
+    state, sent = read_seen(crawl.store), crawl.offered
+    print(f"{sent:,} seen, {crawl.queued:,} queued")
+    seen_bytes = crawl.seen_bytes()
     crawl.read_slowlog()
+    # All that is not the seen-set counts for the queue, what Redis caches too.
+    queue_bytes = used_memory(redis.client) - empty - seen_bytes
+    print(f"  bytes per seen URL: {seen_bytes / state.count:.2f}")
+    print(f"  bytes per queued request: {queue_bytes / crawl.queued:.1f}")
+    if kind == "bloom" and not ttl:
+        print(
+            f"  new URLs taken for seen: {sent - state.count} of {sent:,};"
+            f" estimated rate now: {state.miss_rate:.1e}"
+        )
+    if crawl.worst_bytes:
+        print(f"  most bytes per seen URL, weighed at each 5% of growth: {crawl.worst_bytes:.2f}")
+    return crawl
+
+
+def print_slow_scripts(what, crawl):
+    crawl.read_slowlog()
+    times = sorted(crawl.slow) or [0]
     print(
-        f"slowest script: {max(crawl.slow, default=0) / 1000:.1f} ms; over {LIMIT // 1000} ms:"
-        f" {sum(each > LIMIT for each in crawl.slow)} of {crawl.script_count:,}"
+        f"{what}: {crawl.script_count:,} scripts; those over 1 ms take"
+        f" {statistics.median(times) / 1000:.1f} ms at the median and {times[-1] / 1000:.1f} at"
+        f" most; {sum(each > LIMIT for each in times)} over {LIMIT // 1000} ms"
     )
-    measure_reset(redis, crawl)
+    crawl.slow, crawl.script_count = [], 0
 
 
-def measure_claims(redis, hosts, queued):
-    redis.client.flushall()
+def measure(servers, kind, options, requests):
+    small, large = (
+        fill(redis, kind, options.ttl, requests, options.scale / part)
+        for redis, part in zip(servers, (10, 1), strict=True)
+    )
+    print_slow_scripts("filling", large)
+    tenth, full = script_times([(each.client, each.trade) for each in (small, large)])
+    print(f"µs to push 16, acknowledge 16 and claim 16: {tenth:.0f} at a tenth, {full:.0f} in full")
+    large.client.slowlog_reset()
+    large.trade_at_full_size()
+    print_slow_scripts("full exchanges", large)
+    measure_reset(servers[1], large)
+
+
+def claimer(redis, hosts, queued):
     actor = Actor(open_store(redis))
     for first in range(0, queued, 400):
         numbers = range(first, first + 400)
         actor.exchange(*(push(b"%0120d" % n, b"host%d.example" % (n % hosts)) for n in numbers))
-    took = script_time(redis.client, lambda: actor.exchange(*actor.acks(), want=16, slots=16))
-    print(f"{hosts:,} hosts: {took:.0f} µs to acknowledge 16 and claim 16")
+    return redis.client, lambda: actor.exchange(*actor.acks(), want=16, slots=16)
+
+
+def measure_claims(servers, scale):
+    counts, queued = (100, max(100, int(100_000 * scale))), max(20_000, int(200_000 * scale))
+    calls = [claimer(redis, hosts, queued) for redis, hosts in zip(servers, counts, strict=True)]
+    for hosts, took in zip(counts, script_times(calls), strict=True):
+        print(f"{hosts:,} hosts: {took:.0f} µs to acknowledge 16 and claim 16")
 
 
 def main():
@@ -209,16 +227,16 @@ def main():
     requests, url_size = encoded_requests(min(DISTINCT_BODIES, int(QUEUED * options.scale)))
     print(f"mean URL {url_size:.0f} bytes, and a Referer as long")
     for part in parts:
+        print(f"## {part}", flush=True)
         with (
             tempfile.TemporaryDirectory() as directory,
-            RedisServer(directory, "--slowlog-log-slower-than", "1000") as redis,
+            RedisServer(f"{directory}/small") as small,
+            RedisServer(f"{directory}/large", "--slowlog-log-slower-than", "1000") as large,
         ):
-            if part != "hosts":
-                measure(redis, part, options, requests)
-                continue
-            print("## hosts")
-            for hosts in (100, max(100, int(100_000 * options.scale))):
-                measure_claims(redis, hosts, max(20_000, int(200_000 * options.scale)))
+            if part == "hosts":
+                measure_claims((small, large), options.scale)
+            else:
+                measure((small, large), part, options, requests)
 
 
 if __name__ == "__main__":
