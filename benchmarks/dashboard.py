@@ -6,6 +6,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from benchmarks.stage import redis_cpu
 from tests.support.actor import Actor, open_store, push
 from tests.support.dashboard import serving
 from tests.support.history import record_past
@@ -25,19 +26,14 @@ def fill(store, hosts, failures):
     record_past(store, [(age, 100, 90, hosts, 1) for age in range(3600, -1, -1)])
 
 
-def redis_seconds(client):
-    info = client.info("cpu")
-    return info["used_cpu_sys"] + info["used_cpu_user"]
-
-
 def time_reading(store, path):
     """Median milliseconds of the answer and of Redis's CPU, with nothing cached, and its bytes."""
     runs = []
     for _ in range(ROUNDS):
         with serving(store) as web:
-            cpu, started = redis_seconds(store.client), time.perf_counter()
+            cpu, started = sum(redis_cpu(store)), time.perf_counter()
             answer = web.ask(path)
-            runs.append((time.perf_counter() - started, redis_seconds(store.client) - cpu))
+            runs.append((time.perf_counter() - started, sum(redis_cpu(store)) - cpu))
         assert answer.status == 200 and "queued" in answer.text, answer.text
     return *(1000 * statistics.median(each) for each in zip(*runs, strict=True)), len(answer.text)
 
@@ -52,9 +48,9 @@ def load_of_tabs(store):
             time.sleep(1)
 
     with serving(store) as web, ThreadPoolExecutor(TABS) as tabs:
-        cpu, started = redis_seconds(store.client), time.perf_counter()
+        cpu, started = sum(redis_cpu(store)), time.perf_counter()
         list(tabs.map(tab, range(TABS)))
-        return (redis_seconds(store.client) - cpu) / (time.perf_counter() - started)
+        return (sum(redis_cpu(store)) - cpu) / (time.perf_counter() - started)
 
 
 def main():

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.results import add_common_options, interleaved, median, save
-from benchmarks.stage import duration, run_named, stage
+from benchmarks.stage import duration, redis_cpu, run_named, stage
 from benchmarks.works import PYTHON_DOCS
 from tests.support.judge import bag, each_once, shares
 from tests.support.site import Page, files, links, tree
@@ -112,11 +112,16 @@ def scaling(options):
             workers = fleet.start_many(
                 count, "hosts", args={"pages": ",".join([str(2 * count)] * hosts)}
             )
+            before = redis_cpu(fleet.redis)
             fleet.expect("finished", *workers, timeout=600)
             log = fleet.site.log[1:]
-            runs[count].append({"pages": len(log), "rate": len(log) / duration(log)})
+            cpu = [(b - a) / len(log) for a, b in zip(before, redis_cpu(fleet.redis), strict=True)]
+            rate = len(log) / duration(log)
+            runs[count].append({"rate": rate, "redis_cpu": sum(cpu), "busiest": max(cpu)})
     alone, together = median(runs[1], "rate"), median(runs[many], "rate")
     print(f"{alone:.1f} and {together:.1f} pages/s: {together / alone / many:.2f} of linear")
+    total, busiest = (median(runs[many], name) * 1e6 for name in ("redis_cpu", "busiest"))
+    print(f"Redis CPU a page with {many}: {total:.0f} µs, {busiest:.0f} of them on one server")
     return {"runs_by_workers": runs}
 
 

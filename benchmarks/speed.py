@@ -6,7 +6,7 @@ Whole crawls, interleaved, medians. The web server counts the pages, from the fi
 import argparse
 
 from benchmarks.results import add_common_options, interleaved, median, save
-from benchmarks.stage import duration, stage
+from benchmarks.stage import duration, redis_cpu, stage
 from benchmarks.works import (
     FURTHER,
     MAIN,
@@ -45,19 +45,14 @@ def crawl(work, contender, pages):
             else:
                 package = contender.system.replace("-", "_")
                 settings["ITEM_PIPELINES"] = {f"{package}.pipelines.RedisPipeline": 1}
-        before = redis_cpu(redis)
+        before = sum(redis_cpu(redis))
         env = {"SYSTEM": contender.system}
         worker = fleet.start(work.spider, *extra, args=args, env=env, **settings)
         fleet.expect("finished", worker, timeout=3600)
-        cpu, fetched = redis_cpu(redis) - before, len(site.log)
+        cpu, fetched = sum(redis_cpu(redis)) - before, len(site.log)
         stored = len(fleet.items()) + redis.client.llen("links:items")
         assert stored == fetched * work.stored_items, f"{contender} stored {stored} items"
         return {"pages": fetched, "rate": fetched / duration(site.log), "redis_cpu": cpu / fetched}
-
-
-def redis_cpu(redis):
-    infos = [node.client.info("cpu") for node in getattr(redis, "nodes", [redis])]
-    return sum(info["used_cpu_sys"] + info["used_cpu_user"] for info in infos)
 
 
 def race(work, options):

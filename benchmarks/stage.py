@@ -27,5 +27,11 @@ def run_named(scenarios, names):
         scenarios[name]()
 
 
+def redis_cpu(redis):
+    """The seconds that each of its processes has used."""
+    infos = [node.client.info("cpu") for node in getattr(redis, "nodes", [redis])]
+    return [info["used_cpu_sys"] + info["used_cpu_user"] for info in infos]
+
+
 def duration(log):
     return max(hit.end for hit in log) - min(hit.start for hit in log)
