@@ -16,7 +16,7 @@ from pathlib import Path
 
 import scrapy
 
-from benchmarks.speed import redis_cpu
+from benchmarks.stage import redis_cpu
 from tests.project.spiders.base import SITE
 from tests.support.fleet import Fleet, read_lines
 from tests.support.pools import start_pool, wait_for_workers
@@ -75,7 +75,7 @@ def crawl(mode, workers, pages):
     with running(tables(pages), "-n", workers, "--pipelines", mode) as (fleet, pool):
 
         def clocks():
-            cpus = time.process_time(), redis_cpu(fleet.redis), process_cpu(pool.popen.pid)
+            cpus = time.process_time(), sum(redis_cpu(fleet.redis)), process_cpu(pool.popen.pid)
             return time.monotonic(), *cpus
 
         wait_for_workers(fleet, "tables", workers)

@@ -140,6 +140,7 @@ class _Connection(asyncio.Protocol):
 
     def respond(self, hit, page):
         if page is None:
+            hit.end = time.monotonic()
             self.transport.abort()
             return
         wait = hit.start + page.delay - time.monotonic()
