@@ -20,7 +20,6 @@ _INDIFFERENT = {
     for name in ("depth", "httperror", "metacopy", "referer", "start", "urllength")
 }
 _INDIFFERENT_HANDLERS = (OffsiteMiddleware, RefererMiddleware)  # The second in older Scrapy.
-_WATCHING_SETTINGS = ("DEPTH_LIMIT", "DEPTH_STATS_VERBOSE", "DUPEFILTER_DEBUG")
 
 
 class EarlyDrop:
@@ -33,7 +32,9 @@ class EarlyDrop:
             filter_.url_decides
             and not filter_.logs_its_own_way
             and all(type(each).__module__ in _INDIFFERENT for each in middlewares)
-            and all(str(crawler.settings[name]) in ("0", "False") for name in _WATCHING_SETTINGS)
+            and not crawler.settings.getint("DEPTH_LIMIT")
+            and not crawler.settings.getbool("DEPTH_STATS_VERBOSE")
+            and not crawler.settings.getbool("DUPEFILTER_DEBUG")
         ):
             sift_callback_output(crawler, self._sieve)
 
