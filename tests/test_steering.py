@@ -1,5 +1,6 @@
 """pause, resume, limit, stop and wait, against live workers."""
 
+import os
 import re
 import threading
 import time
@@ -79,6 +80,9 @@ def test_a_paused_crawl_stands_still_and_a_stopped_one_resumes(fleet, site, dist
 def test_a_host_is_paused_and_limited_while_others_go_on(fleet, site, dist):
     site.route = lambda hit: Page(delay=0.1)
     options = {"args": {"pages": "3000,3000"}, "CONCURRENT_REQUESTS_PER_DOMAIN": 2, **NO_JITTER}
+    if os.environ.get("TEST_REACTOR") == "none":  # That setting also bounds aiohttp's connections.
+        options["CONCURRENT_REQUESTS_PER_DOMAIN"] = 6
+        options["DOWNLOAD_SLOTS"] = {host: {"concurrency": 2} for host in (FIRST, SECOND)}
     workers = [fleet.start("hosts", **options)]
     next_hits(site, SECOND, 4, skip=0)
 
