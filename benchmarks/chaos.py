@@ -13,7 +13,7 @@ from tests.support.cluster import Cluster
 from tests.support.fleet import JOINED, Fleet
 from tests.support.redis_server import RedisServer
 from tests.support.relay import Relay
-from tests.support.site import Page, Site, links
+from tests.support.site import Page, Site, tree
 from tests.support.waiting import wait_for
 
 TIMEOUT = 2
@@ -33,6 +33,7 @@ class Outcome:
 
 def awkward_route(site, pages, hosts):
     """A tree in which some pages redirect and some fail at first."""
+    route = tree(pages, delay=0.02, href=lambda n: f"{site.host_url(1 + n % hosts)}/{n}")
     failed_once = set()
 
     def awkward(hit):
@@ -42,8 +43,7 @@ def awkward_route(site, pages, hosts):
         if number % 11 == 5 and number not in failed_once:
             failed_once.add(number)
             return Page(status=503)
-        children = range(4 * number + 1, min(4 * number + 5, pages))
-        return links(*(f"{site.host_url(1 + n % hosts)}/{n}" for n in (*children, 1)), delay=0.02)
+        return route(hit)
 
     return awkward
 

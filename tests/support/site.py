@@ -53,14 +53,14 @@ def links(*targets, **options):
     return Page(f"<html><body>{anchors}</body></html>", **options)
 
 
-def tree(pages, fan=4, delay=0):
+def tree(pages, fan=4, delay=0, href="/{}".format):
     """/0 to /<pages - 1>, each linking to its children and back to /1."""
 
     def route(hit):
         if not hit.path[1:].isdigit():
             return Page(status=404)
         first = int(hit.path[1:]) * fan + 1
-        return links(*(f"/{n}" for n in range(first, min(first + fan, pages))), "/1", delay=delay)
+        return links(*map(href, range(first, min(first + fan, pages))), href(1), delay=delay)
 
     return route
 
