@@ -21,6 +21,8 @@ PARTITION_KEYS = (
     "held",
     "parked",
     "queue",
+    "tiers",
+    "pages",
     "delayed",
     "hosts",
     "ready",

@@ -1,8 +1,10 @@
-"""Reads queued requests without taking them. lib/queue.lua describes the pages."""
+"""Reads queued requests without taking them. lib/queue.lua describes the tiers and pages."""
 
 from collections.abc import Iterator
+from io import BytesIO
+from itertools import chain
 from itertools import count as counting
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import msgpack
 
@@ -11,7 +13,7 @@ from scrapy_dist.store.crawl import Store
 from scrapy_dist.store.entry import Claim
 
 _NUMBER_BYTES = 7
-_DELAYED_STEP = 200
+_STEP = 200
 
 
 class Waiting(NamedTuple):
@@ -25,28 +27,28 @@ def next_hosts(partition: Store, count: int) -> list[bytes]:
     """Up to `count` hosts that are next in line; if those are few, others that have a queue."""
     ready = cast("list[bytes]", partition.client.zrange(partition.keys["ready"], 0, count - 1))
     names = dict.fromkeys(place[len(_priority(place)) + _NUMBER_BYTES :] for place in ready)
-    low = b"-"
-    while len(names) < count and (page := _first_page(partition, low, b"+")):
-        name = page[2 : 2 + int.from_bytes(page[:2])]
-        names[name], low = None, b"(" + _prefix(name) + b"\xff"
+    others = partition.client.hscan_iter(partition.keys["queue"], count=min(count, _STEP))
+    while len(names) < count and (other := next(others, None)):
+        names[other[0]] = None
     return list(names)
 
 
 def queued_requests(partition: Store, host: bytes) -> Iterator[Waiting]:
-    prefix = _prefix(host)
-    low = b"[" + prefix
-    while page := _first_page(partition, low, b"(" + prefix + b"\xff"):
-        priority, low = _priority(page[len(prefix) :]), b"(" + page
-        bodies = msgpack.Unpacker(raw=True)
-        bodies.feed(page[len(prefix) + len(priority) + 1 + _NUMBER_BYTES :])
-        yield from (Waiting(host, priority, Claim(0, body).payload) for body in bodies)
+    """In fetch order. What workers take meanwhile may be left out."""
+    for tier in _tiers(partition, host):
+        rank = _rank(tier)
+        first, last, *front = _values(tier[len(rank) :])
+        numbers = range(last, first - 1, -1) if rank[-1] % 2 else range(first, last + 1)
+        pages = (_page(partition, _prefix(host) + rank + b"%d" % number) for number in numbers)
+        for body in chain(front, chain.from_iterable(pages)):
+            yield Waiting(host, rank[:-1], Claim(0, body).payload)
 
 
 def delayed_requests(partition: Store) -> Iterator[Waiting]:
     now = scripts.named(scripts.unpack(partition.call("status"))).get("now", 0)
-    for first in counting(0, _DELAYED_STEP):
+    for first in counting(0, _STEP):
         step = partition.client.zrange(
-            partition.keys["delayed"], first, first + _DELAYED_STEP - 1, withscores=True
+            partition.keys["delayed"], first, first + _STEP - 1, withscores=True
         )
         if not step:
             return
@@ -55,9 +57,23 @@ def delayed_requests(partition: Store) -> Iterator[Waiting]:
             yield Waiting(host, rank[:-1], Claim(0, body).payload, round(max(0, due - now), 3))
 
 
-def _first_page(partition: Store, low: bytes, high: bytes) -> bytes | None:
-    pages = partition.client.zrangebylex(partition.keys["queue"], low, high, start=0, num=1)
-    return cast("bytes", pages[0]) if pages else None
+def _tiers(partition: Store, host: bytes) -> Iterator[bytes]:
+    client, prefix = partition.client, _prefix(host)
+    tier = cast("bytes | None", client.hget(partition.keys["queue"], host))
+    while tier:
+        yield tier
+        low, high = (b"(%s%s\xff" % (prefix, rank) for rank in (_rank(tier), b""))
+        found = client.zrangebylex(partition.keys["tiers"], low, high, start=0, num=1)
+        tier = cast("bytes", found[0])[len(prefix) :] if found else None
+
+
+def _page(partition: Store, field: bytes) -> list[bytes]:
+    page = cast("bytes | None", partition.client.hget(partition.keys["pages"], field))
+    return _values(page or b"")
+
+
+def _values(packed: bytes) -> list[Any]:
+    return list(msgpack.Unpacker(BytesIO(packed), raw=True, max_buffer_size=0))
 
 
 def _prefix(host: bytes) -> bytes:
@@ -66,3 +82,7 @@ def _prefix(host: bytes) -> bytes:
 
 def _priority(text: bytes) -> bytes:
     return text[: 1 + abs(text[0] - 128)]
+
+
+def _rank(text: bytes) -> bytes:
+    return text[: len(_priority(text)) + 1]

@@ -21,7 +21,8 @@ end
 
 local missing = {}
 for name, expected in pairs({
-  queue = crawl.queued, hosts = crawl.queued, delayed = crawl.delayed, failed = crawl.failed,
+  queue = crawl.queued, hosts = crawl.queued, tiers = crawl.tiers, pages = crawl.pages,
+  delayed = crawl.delayed, failed = crawl.failed,
 }) do
   if expected > 0 and call('EXISTS', K[name]) == 0 then missing[#missing + 1] = K[name] end
 end

@@ -48,6 +48,8 @@ local function save_crawl()
   end
 end
 
+local NUMBER_BYTES = 7 -- of a number in a sorted-set member, packed as '>I7'
+
 -- A number that is never given out twice. It moves whenever work does, so it is also the epoch.
 local function tick()
   crawl.tick = crawl.tick + 1

@@ -3,12 +3,13 @@ local function start_run(keep)
   renew_seen()
   local old = crawl or {tick = 0, failed = 0, failed_bytes = 0, failed_dropped = 0}
   if not keep then
-    call('UNLINK', K.workers, K.members, K.hungry, K.held, K.parked, K.queue, K.delayed, K.hosts,
-      K.ready, K.resting, K.permits, K.provisional, K.cookies, K.cookie_log, K.drawn)
+    call('UNLINK', K.workers, K.members, K.hungry, K.held, K.parked, K.queue, K.tiers, K.pages,
+      K.delayed, K.hosts, K.ready, K.resting, K.permits, K.provisional, K.cookies, K.cookie_log,
+      K.drawn)
     crawl = {
       tick = old.tick, failed = old.failed, failed_bytes = old.failed_bytes,
-      failed_dropped = old.failed_dropped, queued = 0, delayed = 0, drawn = 0,
-      cookie_version = 0, limits_version = 0,
+      failed_dropped = old.failed_dropped, queued = 0, tiers = 0, pages = 0, delayed = 0,
+      drawn = 0, cookie_version = 0, limits_version = 0,
     }
   end
   call('UNLINK', K.marks, K.stats, K.stat_rules)
