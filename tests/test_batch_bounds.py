@@ -29,6 +29,13 @@ def test_a_batch_is_bounded_by_its_ops_and_hosts_but_splits_no_commit(
     assert ([op for batch in batches for op in batch], outbox.size) == (ops, 0)
 
 
+def test_a_batch_that_names_no_host_keeps_the_bound():
+    outbox = Outbox(400)
+    for _ in range(600):
+        outbox.add(Commit([("item", b"{}")]))
+    assert len(outbox.take()) == 400
+
+
 @pytest.mark.parametrize(("stretch", "sizes"), [(1, [80, 80, 40]), (2, [160, 40])])
 def test_a_claim_over_many_hosts_comes_in_steps_and_asks_for_the_next(redis, stretch, sizes):
     actor = Actor(open_store(redis), partitions=1)

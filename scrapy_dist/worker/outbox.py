@@ -60,7 +60,7 @@ class Outbox:
             count += len(ops)
             # A request that goes back names only its lease, and may have a host of its own.
             hosts.update([op[1] for op in ops if op[0] in ("push", "back")])
-            if taken and count / self._batch_ops + (len(hosts) - 1) / _BATCH_HOSTS > stretch:
+            if taken and count / self._batch_ops + max(len(hosts) - 1, 0) / _BATCH_HOSTS > stretch:
                 break
             taken.append(self._commits.popleft())
             self.size -= len(ops)
