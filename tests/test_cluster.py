@@ -109,6 +109,24 @@ def test_nothing_is_lost_when_primaries_fail_over(fleet, redis, site):
     assert site.counts() == each_once(1500)
 
 
+@pytest.mark.parametrize("redis", [True], indirect=True)
+@pytest.mark.parametrize("at_home", [True, False])
+def test_a_worker_that_starts_during_a_failover_waits_for_it(fleet, redis, site, at_home):
+    site.route = web(site, 100)
+    home = redis.owner(fleet.store("wide").keys["meta"])
+    replicas = [node for node in redis.nodes if node not in redis.primaries]
+    for replica in replicas:
+        replica.client.config_set("cluster-replica-no-failover", "yes")
+        replica.client.config_set("cluster-replica-validity-factor", 0)
+    next(node for node in redis.primaries if (node is home) == at_home).kill()
+    worker = fleet.start("wide")
+    worker.wait_for_log("Waiting up to 60 s for it to recover")
+    for replica in replicas:
+        replica.client.config_set("cluster-replica-no-failover", "no")
+    fleet.expect("finished", worker)
+    assert site.counts() == each_once(100)
+
+
 def fill(actor, count):
     for first in range(0, count, 400):
         numbers = range(first, first + 400)

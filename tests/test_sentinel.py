@@ -58,6 +58,20 @@ def test_a_failover_in_mid_crawl_loses_nothing(tmp_path, site, fault, replicas):
             assert "hunter2" not in worker.log
 
 
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_worker_that_starts_during_a_failover_waits_for_it(tmp_path, watched, site, fault):
+    site.route = tree(20)
+    watched.first.process.send_signal(fault)
+    with Fleet(tmp_path, watched, site) as fleet:
+        worker = fleet.start("tree")
+        worker.wait_for_log("Waiting up to 60 s for it to recover")
+        watched.be_quick()
+        fleet.expect("finished", worker)
+    watched.first.kill()
+    assert site.counts() == each_once(20)
+    assert "hunter2" not in worker.log
+
+
 @pytest.mark.parametrize("fault", ["frozen", "replaced"])
 def test_a_blocking_read_leaves_the_old_primary(watched, fault):
     # Neither a timeout nor the old primary's demotion can end this read.

@@ -1,6 +1,10 @@
 """What goes wrong at start gets one message, a non-zero exit, and shows no password."""
 
+import random
+import signal
 import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from scrapy.settings import Settings
@@ -9,8 +13,12 @@ from scrapy_dist.config import read_config
 from scrapy_dist.connection import address, store_client
 from scrapy_dist.errors import DistError
 from scrapy_dist.worker.politeness import limit_terms
+from tests.support.actor import Actor
 from tests.support.connecting import closed_port
+from tests.support.judge import each_once
 from tests.support.redis_server import RedisServer
+from tests.support.site import tree
+from tests.support.waiting import wait_for
 from tests.test_runs import refused
 
 
@@ -33,6 +41,35 @@ def test_an_unusable_redis_is_named_without_its_password(fleet, tmp_path):
         good = f"redis://:right@127.0.0.1:{locked.port}/3"
         fleet.crawl(1, "tree", REDIS_URL=good)
     assert len(fleet.site.log) == 200
+
+
+def test_a_worker_waits_for_a_redis_that_is_loading_its_data(fleet, site, tmp_path):
+    site.route = tree(5)
+    slow = ("--key-load-delay", "10000", "--loading-process-events-interval-bytes", "1024")
+    with RedisServer(tmp_path / "slow", *slow) as redis, ThreadPoolExecutor() as threads:
+        redis.client.mset({f"key{n}": random.Random(n).randbytes(1024) for n in range(3000)})
+        redis.client.save()
+        redis.kill()
+        loaded = threads.submit(redis.start)
+        patient, stopped = (fleet.start("tree", REDIS_URL=redis.url) for _ in range(2))
+        for worker in (patient, stopped):
+            worker.wait_for_log("Waiting up to 60 s for it to recover")
+        stopped.signal(signal.SIGINT)
+        stopped.wait()
+        assert not loaded.done()
+        redis.client.config_set("key-load-delay", 0)
+        fleet.expect("finished", patient)
+    assert site.counts() == each_once(5)
+
+
+def test_a_signal_ends_the_wait_for_the_last_run(fleet):
+    store = fleet.store("tree")
+    ended_at = Actor(store).exchange(("stop", "finished")).now  # Its worker never leaves.
+    wait_for(lambda: time.time() > ended_at + 0.1)
+    worker = fleet.start("tree")
+    worker.wait_for_log("Waiting for the last run")
+    worker.signal(signal.SIGTERM)
+    assert worker.wait(20) != 0
 
 
 def test_a_bad_setting_is_one_line_and_touches_no_feed(fleet):

@@ -6,11 +6,10 @@ from typing import Any
 from redis import exceptions
 from redis.cluster import ClusterNode, RedisCluster
 
+from scrapy_dist.connection.outage import STARTING
 from scrapy_dist.connection.trouble import cluster_address, explanation
 from scrapy_dist.errors import DistError
 from scrapy_dist.store.misdirection import Node
-
-_PATIENCE = 2  # The cluster may be starting along with this process.
 
 
 class ClusterUnavailable(exceptions.ConnectionError, exceptions.RedisClusterException):
@@ -46,7 +45,7 @@ def cluster_client(nodes: list[Node], base: type, options: dict[str, Any]) -> Re
     # The listed names may outlast the addresses that the nodes have today.
     options = {"dynamic_startup_nodes": False, "require_full_coverage": False} | options
     cls: type[RedisCluster] = type(base.__name__, (_Cluster, base), {})
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + STARTING
     while True:
         listed = [ClusterNode(*node) for node in nodes]  # type: ignore[no-untyped-call]
         try:

@@ -36,6 +36,10 @@ class Sentinels:
         self._watcher: threading.Thread | None = None
         self._lock = threading.Lock()
 
+    @property
+    def have_answered(self) -> bool:
+        return self._primary is not None
+
     def primary(self) -> Node:
         """While no sentinel answers, the last that was named."""
         try:

@@ -10,6 +10,7 @@ from scrapy.settings import BaseSettings
 
 from scrapy_dist.config import read_config
 from scrapy_dist.connection import explained, store_client
+from scrapy_dist.connection.outage import despite_outages
 from scrapy_dist.errors import DistError
 from scrapy_dist.pool.division import keep_own_share
 from scrapy_dist.pool.launch import FORCED
@@ -68,7 +69,8 @@ def _reopen(plan: Plan, crawler: Crawler) -> str:
     terms = {"takes_items": plan.items_to_parent, "flush": config.flush_on_start}
 
     def attempt(waited: float) -> str | None:
-        outcome, reason = reopen(Store(client, config.keys), **terms)
+        store = Store(client, config.keys)
+        outcome, reason = despite_outages(client, lambda: reopen(store, **terms))
         if outcome == "left":
             logger.warning(
                 "A pool with --pipelines parent has left items behind. They wait in Redis for"

@@ -4,16 +4,15 @@ import json
 import logging
 import os
 import time
-from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from redis import exceptions
 from scrapy.crawler import Crawler
 
 from scrapy_dist.config import Config
 from scrapy_dist.connection import address, explained, is_embedded
+from scrapy_dist.connection.outage import despite_outages
 from scrapy_dist.errors import DistError
 from scrapy_dist.store.crawl import Admission, Application, Store
 from scrapy_dist.store.seen import seen_refusal
@@ -22,10 +21,6 @@ from scrapy_dist.worker.last_run import wait_for_last_run
 from scrapy_dist.worker.private.invocation import spider_arguments
 
 logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
-
-_PATIENCE = 2
 
 # Past this age a process is a service that starts crawls on demand, not a slow starter.
 _MAX_STARTUP = 300
@@ -77,9 +72,9 @@ def argument_digests(crawler: Crawler) -> dict[str, str] | None:
 def join(crawler: Crawler, config: Config, store: Store, application: Application) -> Admission:
     """Returns when the worker is in, the run is over for it, or its feeds are refused."""
     with explained(store.client):
-        server = _despite_blips(lambda: inspect_server(store.client))
+        server = despite_outages(store.client, lambda: inspect_server(store.client))
         server.check()
-        admission = _despite_blips(lambda: _apply(store, application))
+        admission = despite_outages(store.client, lambda: _apply(store, application))
     where = f"Redis at {address(store.client)}"
     if is_embedded(crawler.settings):
         where = f"the embedded {where}"
@@ -122,18 +117,6 @@ def join(crawler: Crawler, config: Config, store: Store, application: Applicatio
                     where,
                 )
     return admission
-
-
-def _despite_blips(call: Callable[[], T]) -> T:
-    """Redis may be starting along with this worker."""
-    deadline = time.monotonic() + _PATIENCE
-    while True:
-        try:
-            return call()
-        except exceptions.ConnectionError as error:
-            if isinstance(error, exceptions.AuthenticationError) or time.monotonic() > deadline:
-                raise
-            time.sleep(0.1)
 
 
 def _apply(store: Store, application: Application) -> Admission:

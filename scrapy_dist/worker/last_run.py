@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from scrapy_dist.errors import DistError
+from scrapy_dist.signalled import watch_for_signal
 
 logger = logging.getLogger(__name__)
 
@@ -17,8 +18,8 @@ _UNREMARKABLE = 2
 
 def wait_for_last_run(attempt: Callable[[float], T | None], obstacle: str) -> T:
     """Calls `attempt`, with the seconds waited so far, until it returns something."""
-    began, told = time.monotonic(), False
-    while (waited := time.monotonic() - began) < _LIMIT:
+    began, told, signalled = time.monotonic(), False, watch_for_signal()
+    while (waited := time.monotonic() - began) < _LIMIT and not signalled():
         if (result := attempt(waited)) is not None:
             return result
         if waited > _UNREMARKABLE and not told:
