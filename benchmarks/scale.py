@@ -22,6 +22,7 @@ SEEN, QUEUED = 10_000_000, 2_000_000
 DISTINCT_BODIES = 50_000  # Redis stores each copy in full, and encoding them all takes minutes.
 FLOOR = 50_000  # Below this many URLs, the filter's empty pages weigh most.
 LIMIT = 10_000  # µs
+SLOWLOG = ("--slowlog-log-slower-than", "1000")
 
 
 class Crawl:
@@ -93,16 +94,19 @@ class Crawl:
             return sum(pipeline.execute())
 
 
-def script_times(calls):
-    """For each client and call, the median of 40 means, in µs. They take turns, against drift."""
-    times = [[] for _ in calls]
-    for _ in range(40):
-        for own, (client, call) in zip(times, calls, strict=True):
+def script_costs(calls):
+    """For each client and call, the median of 100 means. They take turns, against drift."""
+    costs = [[] for _ in calls]
+    for _ in range(100):
+        for own, (client, call) in zip(costs, calls, strict=True):
             client.config_resetstat()
             for _ in range(25):
                 call()
-            own.append(client.info("commandstats")["cmdstat_evalsha"]["usec_per_call"])
-    return map(statistics.median, times)
+            stats = client.info("commandstats")
+            took = stats.pop("cmdstat_evalsha")["usec_per_call"]
+            own.append((took, sum(each["calls"] for each in stats.values()) // 25))
+    medians = (map(statistics.median, zip(*own, strict=True)) for own in costs)
+    return [f"{took:.0f} µs and {commands:.0f} commands" for took, commands in medians]
 
 
 def used_memory(client):
@@ -192,8 +196,8 @@ def measure(servers, kind, options, requests):
         for redis, part in zip(servers, (10, 1), strict=True)
     )
     print_slow_scripts("filling", large)
-    tenth, full = script_times([(each.client, each.trade) for each in (small, large)])
-    print(f"µs to push 16, acknowledge 16 and claim 16: {tenth:.0f} at a tenth, {full:.0f} in full")
+    tenth, full = script_costs([(each.client, each.trade) for each in (small, large)])
+    print(f"push 16, acknowledge 16 and claim 16: {tenth} at a tenth, {full} in full")
     large.client.slowlog_reset()
     large.trade_at_full_size()
     print_slow_scripts("full exchanges", large)
@@ -209,10 +213,10 @@ def claimer(redis, hosts, queued):
 
 
 def measure_claims(servers, scale):
-    counts, queued = (100, max(100, int(100_000 * scale))), max(20_000, int(200_000 * scale))
+    counts, queued = (100, max(100, int(100_000 * scale))), max(50_000, int(200_000 * scale))
     calls = [claimer(redis, hosts, queued) for redis, hosts in zip(servers, counts, strict=True)]
-    for hosts, took in zip(counts, script_times(calls), strict=True):
-        print(f"{hosts:,} hosts: {took:.0f} µs to acknowledge 16 and claim 16")
+    for hosts, cost in zip(counts, script_costs(calls), strict=True):
+        print(f"{hosts:,} hosts: {cost} to acknowledge 16 and claim 16")
 
 
 def main():
@@ -230,8 +234,8 @@ def main():
         print(f"## {part}", flush=True)
         with (
             tempfile.TemporaryDirectory() as directory,
-            RedisServer(f"{directory}/small") as small,
-            RedisServer(f"{directory}/large", "--slowlog-log-slower-than", "1000") as large,
+            RedisServer(f"{directory}/small", *SLOWLOG) as small,
+            RedisServer(f"{directory}/large", *SLOWLOG) as large,
         ):
             if part == "hosts":
                 measure_claims((small, large), options.scale)
