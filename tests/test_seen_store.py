@@ -49,40 +49,52 @@ def test_bloom_keeps_every_key_in_five_bytes_of_plain_strings_while_it_grows(sto
     for first in range(0, len(keys), 10_000):
         add(actor, keys[first : first + 10_000])
         used = sum(store.client.memory_usage(name) for name in segment_keys(store))
-        assert first < 40_000 or used <= 5 * (first + 10_000)
+        assert used <= 5 * (first + 10_000)
     assert {store.client.type(name) for name in segment_keys(store)} == {b"string"}
-    add(actor, keys[::3])
+    add(actor, keys)
     state = read_seen(store)
     assert (state.kind, state.count, state.ttl) == ("bloom", len(keys), None)
-    assert state.miss_rate == pytest.approx(len(keys) / 2**44, rel=0.1)
+    assert 1e-8 < state.miss_rate < 5e-8
     assert duplicates(actor, random_keys(2000, seed=2)) == []
 
 
 def test_bloom_errs_as_often_as_its_estimate_says(store):
-    """With the 32 stored bits all alike, misses come 2**32 times as often, and can be counted."""
+    """With 26 of the 38 first bits alike, misses come 2**26 times as often, and can be counted."""
     actor = Actor(store, seen="bloom")
-    keys = [each[:4] + b"sameab" for each in random_keys(2400)]
+    keys = [each[:2] + b"the same" for each in random_keys(2400)]
     add(actor, keys[:400])
     before = read_seen(store).miss_rate
     missed = len(duplicates(actor, keys[400:]))
-    expected = 2000 * 2**32 * (before + read_seen(store).miss_rate) / 2
+    expected = 2000 * 2**26 * (before + read_seen(store).miss_rate) / 2
     assert missed == pytest.approx(expected, rel=0.15)
 
 
-def test_bloom_goes_on_in_larger_sets_and_stays_under_one_miss_in_a_million(store):
-    actor, known, total = Actor(store, seen="bloom"), [], 0
-    for number, room in enumerate([2**21, 2**25, 2**29, 10**9 - 2**29]):
-        before = segment_keys(store)
-        known += random_keys(300, seed=number)
-        assert duplicates(actor, known) == known[:-300]
-        # Only its count and its number of pages tell a set how large it is.
-        size_key = min(set(segment_keys(store)) - set(before))
-        pages = scripts.unpack(store.client.get(size_key))[1]
-        assert pages * 600 <= max(20_000, 0.15 * total)
-        store.client.set(size_key, scripts.pack([room, pages]))
-        total += room
-    assert read_seen(store).count == total > 10**9
-    assert 1e-7 < read_seen(store).miss_rate < 1e-6
+def test_bloom_keeps_each_keys_bits_through_every_doubling_up_to_its_limit(store):
+    """Only the first page is really split: its size is all that tells a set of the others."""
+
+    def flipped(each, bit):  # The first two bytes give 12 bits.
+        return (int.from_bytes(each) ^ 1 << 76 - bit).to_bytes(10)
+
+    actor, bits = Actor(store, seen="bloom"), {}
+    add(actor, [b"\xff" * 10])
+    size_key = segment_keys(store)[0]
+    for doublings, each in enumerate(random_keys(21)):
+        # A key of the first page, at any size.
+        each = (int.from_bytes(each) >> 25).to_bytes(10)
+        bits[each] = 38 + doublings
+        store.client.set(size_key, scripts.pack([2048 << doublings, 1 << doublings, 0]))
+        assert duplicates(actor, [each]) == []
+    assert duplicates(actor, list(bits)) == list(bits)
+
+    store.client.set(size_key, scripts.pack([2048 << 21, 1 << 21, 0]))
+    alike = [flipped(each, kept + 1) for each, kept in bits.items()]
+    assert duplicates(actor, alike) == alike
+    others = [flipped(each, kept) for each, kept in bits.items()]
+    assert duplicates(actor, others) == []
+    # The set was full, so those went to a new one.
+    assert scripts.unpack(store.client.get(size_key))[0] == 2048 << 21
+    assert duplicates(actor, [*bits, *others]) == [*bits, *others]
+    assert all(forget(store, list(bits)))
 
 
 def test_bloom_survives_keys_that_were_made_to_share_a_page(store):
@@ -135,7 +147,7 @@ def test_a_new_run_deletes_the_last_filter_in_steps_even_if_it_uses_none(store):
     add(first, random_keys(1))
     size_key = segment_keys(store)[0]
     store.client.delete(*segment_keys(store))
-    store.client.set(size_key, scripts.pack([0, 500]))
+    store.client.set(size_key, scripts.pack([0, 500, 0]))
     store.client.mset({b"%s:%d" % (size_key, page): "" for page in range(500, 1000)})
     end_run(first)
     second = Actor(store)

@@ -19,20 +19,15 @@ local function packed_field(size, key)
   return digits(field)
 end
 
--- Where `entries`, all as long as `entry`, hold it.
-local function find_aligned(entries, entry)
-  local at = entries:find(entry, 1, true)
-  while at and at % #entry ~= 1 do
-    at = entries:find(entry, at + 1, true)
-  end
-  return at
-end
-
 -- Returns the key's position or nil, its field, and what the field holds.
 local function packed_find(name, key)
   local field = packed_field(packed_size(name), key)
   local keys = call('HGET', name, field) or ''
-  return find_aligned(keys, key), field, keys
+  local at = keys:find(key, 1, true)
+  while at and at % KEY_SIZE ~= 1 do
+    at = keys:find(key, at + 1, true)
+  end
+  return at, field, keys
 end
 
 local function packed_split(name, size)

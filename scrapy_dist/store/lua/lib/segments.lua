@@ -1,6 +1,6 @@
 -- The seen-set with DIST_SEEN = "bloom" or a TTL: a list of sets, each under keys of its own. Only
 -- the newest takes keys, and a set expires as a whole. `state` is described in seen.lua; a segment
--- is {id, opened, last}, with the times of its first and last key, and `bits` if a short set.
+-- is {id, opened, last}, with the times of its first and last key, and `short` if it is that kind.
 local function open_segments(state, save)
   local SEGMENTS_PER_TTL = 4
   local segments, short = state.segments, short_sets()
@@ -25,13 +25,11 @@ local function open_segments(state, save)
   end
 
   local function begin_segment()
-    local largest = 0
-    for _, segment in ipairs(segments) do largest = max(largest, kind.count(segment)) end
     -- By the time, so that no id comes again after a reset.
     state.serial = max(floor(now * 1000), (state.serial or 0) + 1)
     segments[#segments + 1] = {
       id = string.format('%x', state.serial), opened = now, last = 0,
-      bits = kind == short and short.bits_after(largest) or nil,
+      short = kind == short or nil,
     }
     return segments[#segments]
   end
@@ -76,7 +74,7 @@ local function open_segments(state, save)
   -- The trash may be of the other kind, from an earlier run.
   function seen.sweep()
     local oldest = state.trash[1]
-    if (oldest.bits and short or packed).sweep(oldest) then table.remove(state.trash, 1) end
+    if (oldest.short and short or packed).sweep(oldest) then table.remove(state.trash, 1) end
     save()
   end
 

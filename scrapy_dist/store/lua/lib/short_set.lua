@@ -1,6 +1,8 @@
--- DIST_SEEN = "bloom": a set that keeps `set.bits` bits of each key in 4 bytes. The top bits are
--- not stored, as they choose a page and a bucket in it. The string at `set_key(set)` holds
--- {count, pages, whether it is crowded}, and each at `page_key` a page:
+-- DIST_SEEN = "bloom": a set that keeps a key in 4 bytes. A key's first bits choose a page and a
+-- bucket in it. Its entry there is the next 31 bits, then a 1, then zeros. Each split of the page
+-- spends one of those bits on choosing a half, so old entries are shorter than new ones, and one
+-- lookup serves all. The string at `set_key(set)` holds {count, pages, miss rate, whether it is
+-- crowded}, and each at `page_key` a page:
 --   the number of entries in its tail
 --   the tail: each new entry after its bucket's number, so that an insert is one short write
 --   where each bucket starts, and where the last one ends
@@ -12,14 +14,14 @@ local function short_sets()
   local FRONT = TAIL_END + 2 * (BUCKETS + 1)
   local FRONT_LAST = digits(FRONT - 1)
   local CROWDED = 30000 -- Entries in a page. Only keys that were made to collide get there.
+  local MOST_PAGES = 2 ^ 21 -- Beyond that, `locate` has no bits left to choose a bucket with.
   local SWEEP_STEP = 200
   local short, sizes = {}, {}
 
   local function size_of(set)
     if not sizes[set] then
       local stored = call('GET', set_key(set))
-      -- No bucket may span more than the 32 bits that are stored.
-      sizes[set] = stored and unpack_(stored) or {0, 2 ^ (set.bits - 32) / BUCKETS}
+      sizes[set] = stored and unpack_(stored) or {0, 1, 0}
     end
     return sizes[set]
   end
@@ -35,22 +37,38 @@ local function short_sets()
     return string.format('%s:%s:%d', K.seen, set.id, number)
   end
 
-  -- A position is a key without its last 24 bits. Returns how many a bucket of the page spans.
-  local function bucket_width(set, number)
+  -- How many of the 2^28 positions a bucket of the page spans.
+  local function bucket_width(number)
     local _, level = math.frexp(number)
-    return 2 ^ (set.bits - 23 - level) / BUCKETS
+    return 2 ^ (29 - level) / BUCKETS
   end
 
-  -- Returns the key's page, bucket and entry.
+  -- Returns the key's page, bucket and entry, and the bucket's width.
   local function locate(set, key)
-    local pages, even = size_of(set)[2], struct.unpack('>I4', key) / 2 ^ 32
+    -- Not the last two bytes: in a spread crawl they stand for the host.
+    local head, middle, rest = struct.unpack('>HHI4', key)
     -- The page that is split next gets twice the keys of the last. Pages of one size would all
     -- be rounded up alike by the allocator, by as much as a quarter.
-    local skewed = even * (2 + even) / 3
-    local position = floor((1 + skewed) * 2 ^ (set.bits - 32)) * 256 + key:byte(5)
-    local bucket = position / bucket_width(set, pages)
-    bucket = floor(bucket < pages * BUCKETS and 2 * bucket or bucket)
-    return page_key(set, floor(bucket / BUCKETS)), bucket % BUCKETS, key:sub(5, 8)
+    local even, pages = head / 2 ^ 16, size_of(set)[2]
+    local position = floor((1 + even * (2 + even) / 3) * 2 ^ 12) * 2 ^ 16 + middle
+    local width = bucket_width(pages)
+    if position / width < pages * BUCKETS then width = width / 2 end
+    local bucket = floor(position / width)
+    local entry = position % width / width * 2 ^ 32 + 2 * floor(rest / width / 2) + 1
+    return page_key(set, floor(bucket / BUCKETS)), bucket % BUCKETS, entry, width
+  end
+
+  -- Where `records`, each a `prefix` and an entry, hold one that is a beginning of `entry`.
+  local function find_entry(records, prefix, entry)
+    local start = prefix .. string.char(floor(entry / 2 ^ 24))
+    local at = records:find(start, 1, true)
+    while at do
+      if at % (#prefix + 4) == 1 then
+        local stored = struct.unpack('>I4', records, at + #prefix)
+        if math.abs(entry - stored) < bit.band(stored, -stored) then return at end
+      end
+      at = records:find(start, at + 1, true)
+    end
   end
 
   local function tail_of(page)
@@ -89,12 +107,13 @@ local function short_sets()
   end
 
   local function split(set, number)
-    local width, halves = bucket_width(set, number), {}
+    local halves = {}
     for _, entries in ipairs(read_buckets(page_key(set, number))) do
       local low, high = {}, {}
       for at = 1, #entries, 4 do
-        local side = entries:byte(at) % width < width / 2 and low or high
-        side[#side + 1] = entries:sub(at, at + 3)
+        local entry = struct.unpack('>I4', entries, at)
+        local side = entry < 2 ^ 31 and low or high
+        side[#side + 1] = struct.pack('>I4', entry % 2 ^ 31 * 2)
       end
       halves[#halves + 1] = table.concat(low)
       halves[#halves + 1] = table.concat(high)
@@ -105,23 +124,27 @@ local function short_sets()
     call('UNLINK', page_key(set, number))
   end
 
-  -- For a key that is not there, also returns its page and the tail with it.
-  function short.has(set, key)
-    local page, bucket, entry = locate(set, key)
+  local function look_up(page, bucket, entry)
     local front = call('GETRANGE', page, '0', FRONT_LAST)
-    local tail, record = tail_of(front), string.char(bucket) .. entry
     local from, to = bounds(front, bucket)
     local entries = from < to and call('GETRANGE', page, digits(from), digits(to - 1)) or ''
-    return find_aligned(entries, entry) or find_aligned(tail, record), page, tail, record
+    local tail = tail_of(front)
+    return find_entry(entries, '', entry) or find_entry(tail, string.char(bucket), entry), tail
+  end
+
+  function short.has(set, key)
+    return (look_up(locate(set, key)))
   end
 
   function short.add(set, key)
-    local found, page, tail, record = short.has(set, key)
+    local page, bucket, entry, width = locate(set, key)
+    local found, tail = look_up(page, bucket, entry)
     if found then return false end
-    call('SETRANGE', page, '0', string.char(#tail / 5 + 1) .. tail .. record)
-    if #tail / 5 + 1 == TAIL and write_buckets(page, read_buckets(page)) > CROWDED then
-      size_of(set)[3] = true
-    end
+    local size, length = size_of(set), #tail / 5 + 1
+    call('SETRANGE', page, '0', string.char(length) .. tail .. struct.pack('>BI4', bucket, entry))
+    if length == TAIL and write_buckets(page, read_buckets(page)) > CROWDED then size[4] = true end
+    -- The share of all keys that match this entry. The skew adds 4%.
+    size[3] = size[3] + 1.04 * width / 2 ^ (28 + 31)
     local count, pages = resize(set, 1, 0)
     if count > pages * KEYS_PER_PAGE then split(set, pages) end
     return true
@@ -131,7 +154,7 @@ local function short_sets()
     local page, bucket, entry = locate(set, key)
     local buckets = read_buckets(page)
     local entries = buckets[bucket + 1]
-    local at = find_aligned(entries, entry)
+    local at = find_entry(entries, '', entry)
     if not at then return false end
     buckets[bucket + 1] = entries:sub(1, at - 1) .. entries:sub(at + 4)
     write_buckets(page, buckets)
@@ -143,21 +166,14 @@ local function short_sets()
     return size_of(set)[1]
   end
 
-  -- The skew makes keys collide a little more often than even ones would.
+  -- Keys that were removed still count.
   function short.miss_rate(set)
-    return 1.04 * size_of(set)[1] / 2 ^ set.bits
+    return size_of(set)[3]
   end
 
-  -- A full set errs once in 8 million times.
   function short.is_full(set)
     local size = size_of(set)
-    return size[1] >= 2 ^ (set.bits - 23) or size[3]
-  end
-
-  -- Room for 16 times as many. With more, its empty pages would cost too much for each key so far.
-  function short.bits_after(count)
-    local _, level = math.frexp(count)
-    return max(44, level - 1 + 23 + 4)
+    return size[2] >= MOST_PAGES or size[4]
   end
 
   -- Deletes some of its keys, and notes in `set` how many. Returns true if none is left.
