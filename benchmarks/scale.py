@@ -20,7 +20,7 @@ from tests.support.redis_server import RedisServer
 
 SEEN, QUEUED = 10_000_000, 2_000_000
 DISTINCT_BODIES = 50_000  # Redis stores each copy in full, and encoding them all takes minutes.
-FLOOR = 50_000  # Below this many URLs, the filter's empty pages weigh most.
+FLOOR = 10_000  # A filter of fewer URLs has too few pages to even out the allocator's rounding.
 LIMIT = 10_000  # µs
 SLOWLOG = ("--slowlog-log-slower-than", "1000")
 

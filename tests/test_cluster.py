@@ -8,7 +8,7 @@ from scrapy_dist.errors import DistError
 from scrapy_dist.store.entry import Order
 from tests.support.actor import Actor, open_store, push
 from tests.support.cluster import Cluster
-from tests.support.judge import each_once, most_open, paths
+from tests.support.judge import assert_paced, each_once, most_open, paths
 from tests.support.site import Site, links
 from tests.support.waiting import wait_for
 
@@ -77,6 +77,18 @@ def test_a_page_is_fetched_once_whichever_partitions_its_links_lead_to(fleet, si
     fleet.crawl(2, "wide", **options[custom])
     assert site.counts() == each_once(300)
     assert_complete(fleet, 300)
+
+
+def test_each_hosts_delay_holds_for_the_fleet(fleet, site):
+    # Each worker is busy for longer than the delay, so the turns must pass between them.
+    site.route = lambda hit: links(delay=0.3)
+    steady = {"DOWNLOAD_DELAY": 0.2, "RANDOMIZE_DOWNLOAD_DELAY": False, "CONCURRENT_REQUESTS": 3}
+    fleet.crawl(3, "hosts", args={"pages": "20,20,20,20"}, **steady)
+    for number in (1, 2, 3, 4):
+        own = [hit for hit in site.log if hit.host == f"127.0.0.{number}" and hit.path != "/start"]
+        assert len(own) == 20
+        assert_paced(own, 0.2)
+        assert len({hit.worker for hit in own}) > 1
 
 
 def test_nothing_is_lost_through_a_resharding_and_a_workers_death(fleet, redis, site):

@@ -1,7 +1,6 @@
 """Host limits hold for the whole fleet. Rates are measured by benchmarks/politeness.py."""
 
 import json
-import statistics
 import threading
 import time
 from email.utils import formatdate
@@ -11,7 +10,7 @@ from scrapy.http import Response
 
 from scrapy_dist.worker.politeness import retry_after
 from tests.support.fleet import JOINED
-from tests.support.judge import gaps, most_open, shares
+from tests.support.judge import assert_paced, gaps, most_open, shares
 from tests.support.relay import Relay
 from tests.support.site import Page, links
 from tests.support.waiting import wait_for
@@ -21,13 +20,6 @@ STEADY = {"DOWNLOAD_DELAY": 0.2, "RANDOMIZE_DOWNLOAD_DELAY": False}
 
 def pages(site, host=None):
     return [hit for hit in site.log if hit.path[1:].isdigit() and host in (None, hit.host)]
-
-
-def assert_paced(log, delay):
-    # On a loaded machine a request can be held up between the worker and the server's log, which
-    # shortens the next gap. It cannot shorten the whole.
-    assert statistics.median(gaps(log)) >= 0.95 * delay
-    assert sum(gaps(log)) >= delay * (len(log) - 1) - 0.2
 
 
 @pytest.mark.parametrize("round_trip", [0, 0.02])

@@ -1,6 +1,7 @@
 """Questions put to the web server's log."""
 
 import json
+import statistics
 from collections import Counter
 from itertools import pairwise
 
@@ -24,6 +25,13 @@ def shares(log):
 
 def gaps(log):
     return [later - earlier for earlier, later in pairwise(sorted(hit.start for hit in log))]
+
+
+def assert_paced(log, delay):
+    # On a loaded machine a request can be held up between the worker and the server's log, which
+    # shortens the next gap. It cannot shorten the whole.
+    assert statistics.median(gaps(log)) >= 0.95 * delay
+    assert sum(gaps(log)) >= delay * (len(log) - 1) - 0.2
 
 
 def time_by_open(log):
