@@ -4,6 +4,7 @@ import argparse
 import random
 import signal
 import tempfile
+import threading
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -46,6 +47,17 @@ def awkward_route(site, pages, hosts):
         return route(hit)
 
     return awkward
+
+
+def held_back(route, site, stretch, over):
+    """Lets the crawl go only `stretch` pages past a fault that is not over, so it outlasts all."""
+
+    def held(hit):
+        page, passed = route(hit), over[: max(0, len(site.log) // stretch - 1)]
+        page.until = passed[-1] if passed else None
+        return page
+
+    return held
 
 
 class Chaos:
@@ -123,7 +135,8 @@ def run_chaos(directory, pages, workers, faults, seed, cluster=False):
         stack.enter_context(redis)
         hosts = CLUSTER_HOSTS if cluster else 1
         site = stack.enter_context(Site(hosts=hosts))
-        site.route = awkward_route(site, pages, hosts)
+        stretch, over = pages // (faults + 1), [threading.Event() for _ in range(faults)]
+        site.route = held_back(awkward_route(site, pages, hosts), site, stretch, over)
         fleet = stack.enter_context(Fleet(directory, redis, site))
         if cluster:
             chaos = ClusterChaos(fleet, workers, seed)
@@ -131,14 +144,10 @@ def run_chaos(directory, pages, workers, faults, seed, cluster=False):
             chaos = ServerChaos(fleet, stack.enter_context(Relay(redis.port)), workers, seed)
         plan = [chaos.FAULTS[number % len(chaos.FAULTS)] for number in range(faults)]
         chaos.random.shuffle(plan)
-        for number, fault in enumerate(plan, 1):
-            due = pages * number // (faults + 1)
-            wait_for(lambda due=due: len(site.log) >= due, 120)
-            # Keeps the crawl from running past the remaining faults while this one lasts.
-            if len(site.log) > due + pages // (faults + 1):
-                site.open.clear()
+        for number, fault in enumerate(plan):
+            wait_for(lambda due=stretch * (number + 1): len(site.log) >= due, 120)
             getattr(chaos, fault)()
-            site.open.set()
+            over[number].set()
         fleet.expect("finished", *chaos.workers, timeout=600)
 
         expected = {(f"/{number}", part) for number in range(pages) for part in (1, 2)}
