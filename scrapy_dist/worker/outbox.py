@@ -25,7 +25,7 @@ class Commit(NamedTuple):
 
 def batch_size(seen: str, seen_ttl: float) -> int:
     """Few enough ops to keep one script short. With these settings a push takes more lookups."""
-    return 400 // (2 if seen == "bloom" else 1) // (2 if seen_ttl else 1)
+    return 400 // (2 if seen == "bloom" else 1) // (3 if seen_ttl else 1)
 
 
 def stretch_at(round_trip: float) -> float:
