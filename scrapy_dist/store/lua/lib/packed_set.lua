@@ -19,15 +19,20 @@ local function packed_field(size, key)
   return digits(field)
 end
 
+-- Where, at `from` or later, one of `records` of `size` bytes begins with `start`.
+local function find_aligned(records, size, start, from)
+  local at = records:find(start, from, true)
+  while at and at % size ~= 1 do
+    at = records:find(start, at + 1, true)
+  end
+  return at
+end
+
 -- Returns the key's position or nil, its field, and what the field holds.
 local function packed_find(name, key)
   local field = packed_field(packed_size(name), key)
   local keys = call('HGET', name, field) or ''
-  local at = keys:find(key, 1, true)
-  while at and at % KEY_SIZE ~= 1 do
-    at = keys:find(key, at + 1, true)
-  end
-  return at, field, keys
+  return find_aligned(keys, KEY_SIZE, key, 1), field, keys
 end
 
 local function packed_split(name, size)

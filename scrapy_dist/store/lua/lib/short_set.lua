@@ -60,14 +60,12 @@ local function short_sets()
 
   -- Where `records`, each a `prefix` and an entry, hold one that is a beginning of `entry`.
   local function find_entry(records, prefix, entry)
-    local start = prefix .. string.char(floor(entry / 2 ^ 24))
-    local at = records:find(start, 1, true)
+    local size, start = #prefix + 4, prefix .. string.char(floor(entry / 2 ^ 24))
+    local at = find_aligned(records, size, start, 1)
     while at do
-      if at % (#prefix + 4) == 1 then
-        local stored = struct.unpack('>I4', records, at + #prefix)
-        if math.abs(entry - stored) < bit.band(stored, -stored) then return at end
-      end
-      at = records:find(start, at + 1, true)
+      local stored = struct.unpack('>I4', records, at + #prefix)
+      if math.abs(entry - stored) < bit.band(stored, -stored) then return at end
+      at = find_aligned(records, size, start, at + size)
     end
   end
 
