@@ -54,7 +54,7 @@ def test_bloom_keeps_every_key_in_five_bytes_of_plain_strings_while_it_grows(sto
     add(actor, keys)
     state = read_seen(store)
     assert (state.kind, state.count, state.ttl) == ("bloom", len(keys), None)
-    assert 1e-8 < state.miss_rate < 5e-8
+    assert state.miss_rate == pytest.approx(3.4e-8, rel=0.1)
     assert duplicates(actor, random_keys(2000, seed=2)) == []
 
 
